@@ -1,0 +1,52 @@
+"""Fuzzy c-means segmentation of MRI volumes, photos and lab images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from fcmseg.api import fit, segment
+    from fcmseg.errors import FitWarning, InputError
+    from fcmseg.image import Image
+    from fcmseg.io import read_image
+    from fcmseg.model import Model, load_model
+    from fcmseg.result import Segmentation
+    from fcmseg.scores import evaluate
+
+# Names load on first use, so that `import fcmseg` and `fcmseg --help` stay instant.
+_HOMES = {
+    "FitWarning": "errors",
+    "Image": "image",
+    "InputError": "errors",
+    "Model": "model",
+    "Segmentation": "result",
+    "evaluate": "scores",
+    "fit": "api",
+    "load_model": "model",
+    "read_image": "io",
+    "segment": "api",
+}
+
+__all__ = [
+    "FitWarning",
+    "Image",
+    "InputError",
+    "Model",
+    "Segmentation",
+    "evaluate",
+    "fit",
+    "load_model",
+    "read_image",
+    "segment",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fcmseg' has no attribute {name!r}")
+    return getattr(import_module(f"fcmseg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

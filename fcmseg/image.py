@@ -1,0 +1,84 @@
+"""Pixels together with what their source says about them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+Family = Literal["array", "picture", "tiff", "medical", "zarr"]
+
+WHITE_LEVELS = (1, 255, 4095, 65535)
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A 2-D or 3-D image.
+
+    Attributes
+    ----------
+    data : ndarray
+        The pixels, in the source's own units. Channels, if any, are the last axis.
+    channel_axis : int or None
+        -1 if `data` has channels.
+    color : bool
+        The channels are sRGB red, green and blue.
+    valid : ndarray of bool or None
+        False at nodata and fully transparent pixels. None if there are none.
+    spacing : tuple of float or None
+        The pixel size along each spatial axis of `data`.
+    unit : str or None
+        The unit of `spacing`.
+    affine : ndarray or None
+        4x4, from the indices of `data` to RAS world coordinates, for medical images.
+    modality : str or None
+        The DICOM modality, such as "MR" or "CT", if the source states it.
+    family : str
+        The kind of source. It decides the format of the outputs.
+    header : object
+        What the family's writer needs to put outputs on the input's grid. Never patient details.
+    path : Path or None
+        The file or folder that was read.
+    """
+
+    data: np.ndarray
+    channel_axis: int | None = None
+    color: bool = False
+    valid: np.ndarray | None = None
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+    affine: np.ndarray | None = None
+    modality: str | None = None
+    family: Family = "array"
+    header: Any = None
+    path: Path | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The spatial shape, without channels."""
+        return self.data.shape if self.channel_axis is None else self.data.shape[:-1]
+
+    @property
+    def n_channels(self) -> int:
+        return 1 if self.channel_axis is None else self.data.shape[-1]
+
+    @property
+    def name(self) -> str:
+        """What messages call this image."""
+        return "the image" if self.path is None else str(self.path)
+
+    def channels_last(self) -> np.ndarray:
+        """`data` with a channel axis, also when there is one channel."""
+        return self.data[..., None] if self.channel_axis is None else self.data
+
+
+def white_level(rgb: np.ndarray) -> float:
+    """The value that stands for white: the least usual level that fits the finite data."""
+    if rgb.dtype == np.uint8:
+        return 255.0
+    top = rgb.max(initial=0)
+    if not np.isfinite(top):
+        top = rgb.max(initial=0, where=np.isfinite(rgb))
+    return float(next((level for level in WHITE_LEVELS if top <= level), top))

@@ -1,0 +1,68 @@
+"""How kernels are compiled: one signature each, on first use, cached on disk."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+# Not `fastmath=True`: that would let the compiler assume that NaN and infinity never occur.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
+
+class _CompileNotice(event.Listener):
+    """Says once a process why the call is slow."""
+
+    shown = False
+
+    def on_start(self, compile_event: event.Event) -> None:
+        ours = compile_event.data["dispatcher"].py_func.__module__.startswith("fcmseg.")
+        if ours and not self.shown:
+            self.shown = True
+            print("fcmseg: compiling kernels for this machine (first use only)", file=sys.stderr)
+
+    def on_end(self, compile_event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+# A child forked while another thread compiles would inherit Numba's lock, held for ever.
+_loading = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a kernel, called only from kernels in the same file."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that Python calls. It releases the GIL, so plain threads run it in parallel."""
+    try:
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the install nor the home folder is writable
+        dispatcher = numba.njit(**_OPTIONS)(function)
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        if not dispatcher.overloads:
+            with _loading:
+                dispatcher.compile(tuple(numba.typeof(arg) for arg in args))
+        return dispatcher(*args)
+
+    return call

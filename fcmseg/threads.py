@@ -1,0 +1,57 @@
+"""Runs kernels on several threads, with results that do not depend on how many."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# The pool belongs to one call. A global pool hangs after fork, and Numba's `parallel=True`
+# aborts in forked children and under Dask's threads.
+_team: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("team", default=None)
+
+
+def available_cores() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def using_threads(n_threads: int | None) -> Iterator[None]:
+    """Let `in_parallel` use this many threads. None keeps an outer choice, or takes every core."""
+    if n_threads is None and _team.get() is not None:
+        yield
+        return
+    count = n_threads or available_cores()
+    with ThreadPoolExecutor(max(count - 1, 1), "fcmseg") as pool:
+        token = _team.set((pool, count))
+        try:
+            yield
+        finally:
+            _team.reset(token)
+
+
+def in_parallel(task: Callable[[int, int], T], total: int, grain: int = 1) -> list[T]:
+    """Split range(total) into one `task(start, stop)` a thread, each of at least `grain` items.
+
+    Outside `using_threads`, and inside a task, everything runs on the calling thread.
+    """
+    team = _team.get()
+    shares = min(team[1], total // grain) if team else 1
+    if team is None or shares < 2:
+        return [task(0, total)]
+    cuts = [total * share // shares for share in range(shares + 1)]
+    others = [team[0].submit(task, cuts[i], cuts[i + 1]) for i in range(1, shares)]
+    token = _team.set((team[0], 1))
+    try:
+        first = task(cuts[0], cuts[1])
+    finally:
+        _team.reset(token)
+    return [first, *(future.result() for future in others)]
