@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fcmseg.image import Image
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,3 +84,92 @@ class Segmentation:
     def typicalities(self) -> np.ndarray | None:
         """(n_classes, *shape), from the possibilistic methods."""
         return self.maps.get("typicalities")
+
+    @cached_property
+    def uncertainty(self) -> np.ndarray:
+        """The memberships' normalized entropy, float32: 0 is sure or excluded, 1 is undecided."""
+        from fcmseg.summary import normalized_entropy
+
+        return normalized_entropy(self.memberships)
+
+    @cached_property
+    def _class_sums(self) -> np.ndarray:
+        from fcmseg.summary import class_sums
+
+        return class_sums(self.image.data, self.labels, self.memberships, self.centers)
+
+    def summary(self) -> list[dict[str, Any]]:
+        """A row for each class, in plain Python values; `pandas.DataFrame` takes the list.
+
+        Returns
+        -------
+        list of dict
+            `label`, `name`; `center` and `spread` (the standard deviation of the class's pixels),
+            each a list with a value a channel; `pixels`, and their `share` of all labeled pixels;
+            `hard_size` (from the labels) and `soft_size` (from the memberships) in `unit`, such
+            as "mm^3" or "pixels"; `mean_uncertainty`.
+        """
+        from fcmseg.summary import summary_rows
+
+        spacing, unit = self.image.spacing, self.image.unit
+        return summary_rows(self._class_sums, self.centers, self.class_names, spacing, unit)
+
+    def overlay(self, style: str = "fill", alpha: float = 0.5) -> np.ndarray:
+        """The classes over the image, as an RGB uint8 array.
+
+        A 2-D image keeps its shape. A volume gives three orthogonal slices side by side with
+        square pixels: axial, coronal and sagittal, patient's left on the left, if it has an affine.
+
+        Parameters
+        ----------
+        style : {"fill", "contour", "soft"}
+            Tint by label, outline the classes, or mix their colors by membership.
+        alpha : float
+            The opacity of a tint, 0 to 1.
+        """
+        from fcmseg.overlay import overlay
+
+        return overlay(self, style, alpha)
+
+    def plot(self, kind: str = "overview", ax: Any = None, **options: Any) -> Figure:
+        """Draw a matplotlib figure. No display is needed.
+
+        Parameters
+        ----------
+        kind : str
+            A name in `fcmseg.figures.FIGURES`, such as "overlay", "memberships" or "histogram".
+        ax : Axes, optional
+            Draw there instead of in a new figure.
+        **options
+            For that figure's function.
+        """
+        from fcmseg.figures import draw
+
+        return draw(kind, self, ax, **options)
+
+    def save(self, folder: str | PathLike[str], **options: Any) -> Any:
+        """Write labels, memberships, an overlay and a record of the run into a folder.
+
+        `options` are `name`, `save`, `format` and `bids`: see `fcmseg.outputs.save_result`.
+        """
+        from fcmseg.outputs import save_result
+
+        return save_result(self, Path(folder), **options)
+
+    def _repr_png_(self) -> bytes:
+        """What Jupyter shows."""
+        import PIL.Image
+
+        picture = PIL.Image.fromarray(self.overlay())
+        picture.thumbnail((1024, 640))
+        buffer = io.BytesIO()
+        picture.save(buffer, "png")
+        return buffer.getvalue()
+
+    def __repr__(self) -> str:
+        shape = "x".join(map(str, self.labels.shape))
+        ending = "converged" if self.converged else "not converged"
+        return (
+            f"<Segmentation of {shape} into {self.n_classes} classes by {self.method}, "
+            f"{ending} after {self.n_iter} iterations>"
+        )
