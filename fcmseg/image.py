@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 
 Family = Literal["array", "picture", "tiff", "medical", "zarr"]
 
 WHITE_LEVELS = (1, 255, 4095, 65535)
+
+
+class Auto(Enum):
+    """The type of `AUTO`: the default of an option for which None has a meaning of its own."""
+
+    AUTO = "auto"
+
+    def __repr__(self) -> str:
+        return "AUTO"
+
+
+AUTO: Final = Auto.AUTO
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,86 @@
+"""Turns whatever a caller passes as an image into an `Image`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fcmseg.errors import InputError
+from fcmseg.image import AUTO, Auto, Image
+from fcmseg.io import npy
+from fcmseg.io.checks import decoding
+from fcmseg.io.formats import split_name
+from fcmseg.io.layout import checked, from_array
+from fcmseg.io.reading import read_image
+
+
+def as_image(
+    source: Any,
+    *,
+    channel_axis: int | Auto | None = AUTO,
+    spacing: Any = None,
+    unit: str | None = None,
+    name: str = "the image",
+) -> Image:
+    """Check and wrap a path, an array, an `Image`, or a nibabel or PIL image.
+
+    Arrays are not copied. `spacing` (one number, or one an axis) and `unit` override the file's.
+    `channel_axis` is for arrays and .npy files; other sources state their own. `name` is what
+    messages call a source that has no path.
+    """
+    image = checked(_wrap(source, channel_axis, name), name)
+    if spacing is not None:
+        image = replace(image, spacing=_checked_spacing(spacing, image))
+    return image if unit is None else replace(image, unit=str(unit))
+
+
+def is_from(source: object, package: str) -> bool:
+    """Whether a package defines the object's class or a base of it, without importing it."""
+    return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
+
+
+def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
+    if isinstance(source, Image):
+        return source
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if channel_axis is AUTO or split_name(path)[1] != ".npy":
+            return read_image(path)
+        with decoding(path):
+            return replace(from_array(npy.load(path), channel_axis, str(path)), path=path)
+    if isinstance(source, list | tuple):
+        raise InputError(
+            'a list of images is ambiguous: use read_image(images, combine="channels") or '
+            'combine="slices" to make one image of them, or fit(images) for one set of classes'
+        )
+    if is_from(source, "nibabel") and hasattr(source, "affine"):
+        from fcmseg.io.nifti import from_nibabel
+
+        file = source.get_filename()
+        with decoding(file or name):
+            image = from_nibabel(source, file or name, channel_axis in (3, -1))
+        return replace(image, path=Path(file) if file else None)
+    if is_from(source, "PIL"):
+        from fcmseg.io.picture import from_pillow
+
+        with decoding(getattr(source, "filename", "") or name):
+            return from_pillow(source)
+    return from_array(np.asanyarray(source), channel_axis, name)
+
+
+def _checked_spacing(spacing: Any, image: Image) -> tuple[float, ...]:
+    n_axes = len(image.shape)
+    try:
+        sizes = np.broadcast_to(np.asarray(spacing, float), n_axes)
+    except (TypeError, ValueError):
+        sizes = np.zeros(1)
+    if not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise InputError(
+            f"spacing must be one positive number, or one for each of the {n_axes} axes of "
+            f"{image.name}; got {spacing!r}"
+        )
+    return tuple(sizes.tolist())

@@ -1,0 +1,43 @@
+"""What every reader checks: the size before decoding, and damage during it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from fcmseg.errors import InputError
+
+# Pixels times channels: a volume of 1024^3 voxels, or a color picture of 357 megapixels.
+MAX_VALUES = 2**30
+
+
+class TooLargeError(InputError):
+    """The image is above the limit for reading it whole."""
+
+
+def check_size(name: object, shape: Iterable[int]) -> None:
+    """Refuse an image by the shape in its header."""
+    sides = [int(side) for side in shape]  # Some headers hold int32, whose product overflows.
+    if math.prod(sides) > MAX_VALUES:
+        raise TooLargeError(
+            f"{name}: {shape_text(sides)} values are above the limit of {MAX_VALUES:,} for "
+            "reading an image whole; store it as Zarr or pass a Dask array, which are segmented "
+            "in chunks (extra 'dask')"
+        )
+
+
+def shape_text(shape: Iterable[int]) -> str:
+    return "x".join(map(str, shape))
+
+
+@contextmanager
+def decoding(name: object) -> Iterator[None]:
+    """Name the file in a decoder's failure. On damaged bytes, decoders raise every kind."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise InputError(f"{name}: damaged, truncated or unsupported file ({cause})") from error

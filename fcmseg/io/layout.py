@@ -1,0 +1,59 @@
+"""Reads a bare array's axes as space and channels, and checks any image."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from fcmseg.errors import InputError
+from fcmseg.image import AUTO, Auto, Image
+from fcmseg.io.checks import shape_text
+from fcmseg.io.pixels import both_valid, split_alpha, squeeze_channel
+
+
+def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) -> Image:
+    """Wrap an array without copying it. Masked entries become invalid pixels."""
+    _check_dtype(array, name)
+    data = np.asarray(array)
+    present = ~np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+    stated = channel_axis is not AUTO
+    if channel_axis is AUTO:
+        channel_axis = -1 if data.ndim == 3 and data.shape[-1] in (3, 4) else None
+    if channel_axis is None:
+        return Image(data, valid=present)
+    if not isinstance(channel_axis, int | np.integer) or not -data.ndim <= channel_axis < data.ndim:
+        raise InputError(f"channel_axis={channel_axis!r} is not an axis of shape {data.shape}")
+    data, opaque = np.moveaxis(data, channel_axis, -1), None
+    if data.ndim == 3 and data.shape[-1] == 4 and (not stated or _is_alpha(data[..., 3])):
+        data, opaque = split_alpha(data)
+    color = data.ndim == 3 and data.shape[-1] == 3
+    valid = both_valid(opaque, None if present is None else present.all(channel_axis))
+    return Image(*squeeze_channel(data), color, valid)
+
+
+def checked(image: Image, name: str = "the image") -> Image:
+    """Refuse what cannot be segmented, and give the pixels this machine's byte order."""
+    name = str(image.path or name)
+    _check_dtype(image.data, name)
+    if image.data.size == 0 or len(image.shape) not in (2, 3):
+        hint = "; if one axis holds channels, give channel_axis" if len(image.shape) == 4 else ""
+        raise InputError(
+            f"{name} has shape ({shape_text(image.data.shape)}), "
+            f"but a 2-D or 3-D image is needed{hint}"
+        )
+    if image.data.dtype.isnative:
+        return image
+    return replace(image, data=image.data.astype(image.data.dtype.newbyteorder("=")))
+
+
+def _check_dtype(data: np.ndarray, name: str) -> None:
+    if data.dtype.kind not in "buif":
+        hint = "; take the magnitude first" if data.dtype.kind == "c" else ""
+        raise InputError(f"{name} holds {data.dtype} values, but real numbers are needed{hint}")
+
+
+def _is_alpha(channel: np.ndarray) -> bool:
+    """Alpha is opaque wherever it is not clear, but for edges. A fourth measurement is not."""
+    opaque = np.count_nonzero(channel == channel.max(initial=0))
+    return 2 * opaque > np.count_nonzero(channel)

@@ -1,0 +1,181 @@
+"""TIFF: single pictures, stacks, ImageJ, OME and GeoTIFF."""
+
+from __future__ import annotations
+
+import logging
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+from tifffile import PHOTOMETRIC
+
+from fcmseg.errors import InputError
+from fcmseg.image import Image
+from fcmseg.io.checks import check_size, shape_text
+from fcmseg.io.pixels import both_valid, is_gray, squeeze_channel, upright
+from fcmseg.io.tiff_geometry import TiffHeader, read_header, read_spacing, write_options
+
+_NODATA_TAG = 42113
+_ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
+_JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
+
+
+def read(path: Path) -> Image:
+    with _open(path) as (file, series):
+        page = series.keyframe
+        data, depth = _stored_pixels(path, series)
+        opaque = None
+        if alpha := [i for i, kind in enumerate(page.extrasamples) if kind in _ALPHA]:
+            channel = alpha[0] - len(page.extrasamples)
+            data, opaque = np.delete(data, channel, axis=-1), data[..., channel] != 0
+        valid = both_valid(opaque, _has_data(data, page), _mask_page(file, data.shape[:-1]))
+        data, color = _as_shown(path, data, page, file.is_imagej)
+        spacing, unit = read_spacing(file, page, depth)
+        header = read_header(page)
+        if spacing and page.tags.valueof("Orientation", 1) > 4:
+            spacing = (*spacing[:-2], spacing[-1], spacing[-2])
+    data, channel_axis = squeeze_channel(data)
+    return Image(
+        data, channel_axis, color, valid, spacing, unit, family="tiff", header=header, path=path
+    )
+
+
+def read_stored(path: Path) -> np.ndarray | None:
+    """The stored numbers, if a palette or an inverted scale stands between them and `read`."""
+    with _open(path) as (_, series):
+        if series.keyframe.photometric not in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE):
+            return None
+        return _stored_pixels(path, series)[0][..., 0]
+
+
+def write(
+    stream: BinaryIO, values: np.ndarray, like: Image, extension: str, colors: np.ndarray | None
+) -> None:
+    header = like.header if isinstance(like.header, TiffHeader) else TiffHeader()
+    options = write_options(header, like)
+    if colors is not None:  # Floats hardly compress.
+        options |= {"compression": "zlib", "compressionargs": {"level": 1}}
+        if header.geo_tags:
+            options["extratags"] = [*header.geo_tags, (_NODATA_TAG, "s", 0, "0", True)]
+    tifffile.imwrite(stream, values, photometric="minisblack", **options)
+
+
+class _Damage(logging.Handler):
+    """tifffile only logs a broken chain of pages, and returns the slices before it."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.thread = threading.get_ident()
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        lost = (
+            record.levelno >= logging.ERROR or "missing" in message or "failed to read" in message
+        )
+        if lost and record.thread == self.thread:
+            self.messages.append(message)
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[tuple[tifffile.TiffFile, Any]]:
+    damage, logger = _Damage(), logging.getLogger("tifffile")
+    logger.addHandler(damage)
+    try:
+        with tifffile.TiffFile(path) as file:
+            # Pages appended one at a time each describe themselves as a whole image.
+            appended = file.is_shaped and len(file.series) > 1
+        with tifffile.TiffFile(path, is_shaped=False if appended else None) as file:
+            yield file, _main_series(path, file)
+    finally:
+        logger.removeHandler(damage)
+    if damage.messages:
+        raise OSError(damage.messages[0])
+
+
+def _main_series(path: Path, file: tifffile.TiffFile) -> Any:
+    """The one image in the file, passing over thumbnails and masks."""
+
+    def area(series: Any) -> int:
+        return series.keyframe.imagelength * series.keyframe.imagewidth
+
+    images = [series for series in file.series if not series.keyframe.is_mask]
+    if not images:
+        raise OSError("it holds no image")
+    main = max(images, key=area)
+    rivals = [s for s in images if not s.keyframe.is_reduced and 4 * area(s) > area(main)]
+    if len(rivals) > 1:
+        raise InputError(
+            f"{path}: holds {len(rivals)} separate images "
+            f"({', '.join(shape_text(s.shape) for s in rivals[:4])}); save each to its own file"
+        )
+    check_size(path, main.shape)
+    return main
+
+
+def _stored_pixels(path: Path, series: Any) -> tuple[np.ndarray, str]:
+    """Upright ([depth,] rows, columns, channels), and the letter of the depth axis, if any."""
+    axes = series.axes
+    depth = [i for i, axis in enumerate(axes) if axis not in "YXCS" and series.shape[i] > 1]
+    if len(depth) > 1:
+        raise InputError(
+            f"{path}: a series of volumes (axes {axes}, {shape_text(series.shape)}); "
+            "save each time point to its own file"
+        )
+    last = series.pages[-1] if series.dataoffset is None else None
+    if last is not None:  # Some versions of tifffile pad a cut strip with zeros.
+        end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=False)), default=0)
+        if end > last.parent.filehandle.size:
+            raise OSError("the file ends inside its pixels")
+    spatial = [*depth, axes.index("Y"), axes.index("X")]
+    data = np.moveaxis(series.asarray(), spatial, range(len(spatial)))
+    data = data.reshape(*(series.shape[i] for i in spatial), -1)
+    data = upright(data, series.keyframe.tags.valueof("Orientation", 1), len(depth))
+    return data, "".join(axes[i] for i in depth)
+
+
+def _has_data(data: np.ndarray, page: Any) -> np.ndarray | None:
+    # `page.nodata` is 0 when the tag is absent, or when tifffile cannot cast it.
+    text = page.tags.valueof(_NODATA_TAG)
+    if text is None or not math.isfinite(nodata := float(text.replace(",", "."))):
+        return None
+    if data.dtype.kind == "f":  # The text is often rounded.
+        missing = np.isclose(data, np.float64(nodata), rtol=1e-6, atol=0)
+    else:
+        missing = data == nodata
+    # In a color picture, one dark band is not a gap.
+    return ~(missing.all(-1) if page.photometric == PHOTOMETRIC.RGB else missing.any(-1))
+
+
+def _mask_page(file: tifffile.TiffFile, shape: tuple[int, ...]) -> np.ndarray | None:
+    masks = (s for s in file.series if s.keyframe.is_mask and s.shape == shape)
+    return next((series.asarray() != 0 for series in masks), None)
+
+
+def _as_shown(path: Path, data: np.ndarray, page: Any, imagej: bool) -> tuple[np.ndarray, bool]:
+    """Apply the photometric interpretation, and say whether the result is RGB."""
+    kind = page.photometric
+    if data.dtype == bool:
+        data = data.astype(np.uint8)
+    if kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in _JPEG):
+        return data, data.shape[-1] == 3
+    # ImageJ's lookup tables only color measurements for display.
+    if kind == PHOTOMETRIC.MINISBLACK or imagej:
+        return data, False
+    if kind == PHOTOMETRIC.MINISWHITE:
+        white = {"u": 2**page.bitspersample - 1, "i": -1, "f": 1}[data.dtype.kind]
+        return white - data, False
+    if kind == PHOTOMETRIC.PALETTE:
+        table = page.colormap.T
+        rgb = (table >> 8 if table.max() > 255 else table).astype(np.uint8)[data[..., 0]]
+        return (rgb[..., :1], False) if is_gray(rgb) else (rgb, True)
+    if kind == PHOTOMETRIC.SEPARATED and data.shape[-1] == 4 and data.dtype.kind == "u":
+        white = np.iinfo(data.dtype).max
+        rgb = (white - data[..., :3]) * (1 - data[..., 3:] / np.float32(white))
+        return rgb.round().astype(data.dtype), True
+    raise InputError(f"{path}: {PHOTOMETRIC(kind).name} color is not supported; save it as RGB")
