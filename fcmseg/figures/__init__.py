@@ -1,0 +1,40 @@
+"""Figures of a result. They need no display and leave matplotlib's settings alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fcmseg.errors import InputError
+from fcmseg.figures import charts, pictures
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from fcmseg.result import Segmentation
+
+#: Name -> function(result, ax=None, **options). Listing them does not import matplotlib.
+FIGURES: dict[str, Callable[..., Figure]] = {
+    "overview": pictures.overview,
+    "image": pictures.image,
+    "overlay": pictures.overlay,
+    "contour": partial(pictures.overlay, style="contour"),
+    "soft": partial(pictures.overlay, style="soft"),
+    "montage": partial(pictures.overlay, slices=12),
+    "memberships": pictures.memberships,
+    "uncertainty": pictures.uncertainty,
+    "ambiguous": pictures.ambiguous,
+    "painted": pictures.painted,
+    "histogram": charts.histogram,
+    "scatter": charts.scatter,
+    "convergence": charts.convergence,
+}
+
+
+def draw(kind: str, result: Segmentation, ax: Axes | None = None, **options: Any) -> Figure:
+    """Draw the figure of this name."""
+    if not isinstance(kind, str) or kind not in FIGURES:
+        raise InputError(f"unknown figure {kind!r}: use one of {', '.join(FIGURES)}")
+    return FIGURES[kind](result, ax, **options)
