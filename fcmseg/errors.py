@@ -1,6 +1,9 @@
 """The errors and warnings that users can cause."""
 
+import math
+from collections.abc import Collection
 from importlib import import_module
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -25,3 +28,27 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the '{extra}' extra: run pip install \".[{extra}]\" "
             "in the fcmseg source folder"
         ) from error
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+
+
+def check_number(
+    name: str,
+    value: object,
+    *,
+    above: float = -math.inf,
+    at_least: float = -math.inf,
+    at_most: float = math.inf,
+    whole: bool = False,
+) -> None:
+    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and number > above and at_least <= number <= at_most:
+            return
+    bounds = {"above": above, "at least": at_least, "at most": at_most}
+    limits = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if math.isfinite(at))
+    kind = "a whole number" if whole else "a number"
+    raise InputError(f"{name} must be {kind}{', ' if limits else ''}{limits}; got {value!r}")

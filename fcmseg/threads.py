@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from fcmseg.errors import check_number
+
 T = TypeVar("T")
 
 # The pool belongs to one call. A global pool hangs after fork, and Numba's `parallel=True`
@@ -29,6 +31,8 @@ def using_threads(n_threads: int | None) -> Iterator[None]:
     if n_threads is None and _team.get() is not None:
         yield
         return
+    if n_threads is not None:
+        check_number("n_threads", n_threads, at_least=1, whole=True)
     count = n_threads or available_cores()
     with ThreadPoolExecutor(max(count - 1, 1), "fcmseg") as pool:
         token = _team.set((pool, count))

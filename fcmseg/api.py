@@ -1,0 +1,241 @@
+"""`segment` and `fit`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fcmseg.clustering.fitting import unconverged
+from fcmseg.clustering.loop import MAX_ITER, TOL
+from fcmseg.dataset import Scenes, survey
+from fcmseg.errors import FitWarning, InputError
+from fcmseg.image import AUTO, Auto, Image
+from fcmseg.inputs import load_markers, load_scene, on_image
+from fcmseg.io import as_image
+from fcmseg.methods.base import Method, OneImageMethod
+from fcmseg.model import Model
+from fcmseg.request import Request, as_features
+from fcmseg.result import Segmentation
+from fcmseg.scene import Box, Scene
+from fcmseg.threads import using_threads
+from fcmseg.training import train
+
+
+def segment(
+    image: Any,
+    n_classes: int | str | None = None,
+    *,
+    method: str | Method = "auto",
+    m: float | None = None,
+    mask: Any = None,
+    channel_axis: int | Auto | None = AUTO,
+    spacing: Any = None,
+    unit: str | None = None,
+    contrast: str | None = None,
+    features: Any = "auto",
+    markers: Any = None,
+    sample_weight: Any = None,
+    init: Any = "k-means++",
+    n_init: int = 1,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    stop: str = "centers",
+    random_state: int | None = 0,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Segmentation:
+    """Split an image into fuzzy classes.
+
+    Parameters
+    ----------
+    image : path, array, Image, nibabel or PIL image, Dask or Zarr array
+        2-D or 3-D; gray, color or multichannel. It is never modified.
+    n_classes : int or "auto"
+        2 to 255. The default is 3, or the highest number in `markers`.
+    method : str or Method
+        A name in `fcmseg.methods.METHODS`, or one of those classes with its own parameters.
+        "auto" is "mri" for an MR volume and "spatial" for everything else.
+    m : float
+        The fuzzifier, above 1. The default is 2, or less where many features would collapse at 2.
+    mask : array, path, None or False
+        Non-zero is inside. With None, "spatial" and "mri" leave out padding; False keeps it.
+        NaN, infinite, nodata and transparent pixels are always outside.
+    channel_axis : int or None
+        For arrays. By default a last axis of 3 or 4 in three dimensions is RGB or RGBA.
+    spacing, unit
+        The pixel size along each spatial axis, and its unit. They override the file's.
+    contrast : "t1", "t2" or "pd"
+        Names the three classes of a brain CSF, GM and WM. It refers to the first channel.
+    features : str, array or Features
+        "raw", "lab", "hsv", "gray", "texture", "deep" or your own array, features last.
+        The default is "lab" for color and "raw" otherwise.
+    markers : array or path
+        A few pixels marked 1 to n, and 0 elsewhere. Labels keep these numbers.
+    sample_weight : array
+        How much each pixel counts towards the centers.
+    init : str, array or callable
+        "k-means++", "forgy", "random", "evolution", or centers in the units of `result.centers`.
+    n_init : int
+        The number of starts. The lowest objective wins.
+    max_iter, tol, stop
+        The fit ends when the change still to come is under `tol`. For `stop="centers"` that is
+        a share of the distance between neighboring centers; for "memberships", a membership.
+    random_state : int or None
+        Seeds the start.
+    n_threads : int
+        All cores by default. The result does not depend on it.
+    progress : bool
+        Show progress on stderr.
+
+    Examples
+    --------
+    >>> segment(np.array([[0, 1, 9], [1, 10, 10]]), 2).labels
+    array([[1, 1, 2],
+           [1, 2, 2]], dtype=uint8)
+    """
+    request = Request(
+        _count(n_classes), method, m, as_features(features), contrast,
+        init, n_init, max_iter, tol, stop, random_state,
+    )  # fmt: skip
+    image = as_image(image, channel_axis=channel_axis, spacing=spacing, unit=unit)
+    if markers is not None:
+        markers = load_markers(markers, image)
+        request = replace(request, n_classes=_marked_count(n_classes, int(markers.max()), image))
+    chosen = request.method_for(image)
+    with using_threads(n_threads), _activity(progress, f"Segmenting {image.name}"):
+        scene, box = load_scene(
+            image,
+            chosen,
+            mask,
+            markers=markers,
+            weights=sample_weight,
+            features=request.features.array,
+        )
+        result = _segment_scene(image, scene, box, chosen, request)
+    result = replace(result, warnings=result.warnings + _empty_classes(result))
+    _warn(image.name, result.warnings)
+    return result
+
+
+def fit(
+    images: Iterable[Any],
+    n_classes: int | str = 3,
+    *,
+    method: str | Method = "auto",
+    m: float | None = None,
+    mask: Any = None,
+    channel_axis: int | Auto | None = AUTO,
+    spacing: Any = None,
+    unit: str | None = None,
+    contrast: str | None = None,
+    features: Any = "auto",
+    init: Any = "k-means++",
+    n_init: int = 1,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    stop: str = "centers",
+    random_state: int | None = 0,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Fit one set of classes to many images, holding one of them in memory at a time.
+
+    `mask` is one mask for all, or a list with one for each image. The other arguments are those
+    of `segment`.
+    """
+    request = Request(
+        _count(n_classes), method, m, as_features(features), contrast,
+        init, n_init, max_iter, tol, stop, random_state,
+    )  # fmt: skip
+    single = isinstance(images, str) or hasattr(images, "shape") or not isinstance(images, Iterable)
+    sources = [images] if single else list(images)
+    masks = mask if isinstance(mask, list | tuple) else [mask] * len(sources)
+    if not sources or len(masks) != len(sources):
+        raise InputError(
+            f"fit needs images and a mask for each; got {len(sources)} and {len(masks)}"
+        )
+    read = partial(as_image, channel_axis=channel_axis, spacing=spacing, unit=unit)
+    first = read(sources[0])
+    chosen, name = request.method_for(first), first.name if len(sources) == 1 else "the images"
+    del first
+    if isinstance(chosen, OneImageMethod) or request.features.kind == "own":
+        what = (
+            f"method {chosen.name!r}" if isinstance(chosen, OneImageMethod) else "a features array"
+        )
+        raise InputError(f"{what} describes one image only, so it gives no model; use segment")
+
+    def load(index: int) -> Scene:
+        return load_scene(read(sources[index]), chosen, masks[index])[0]
+
+    with using_threads(n_threads), _activity(progress, f"Fitting {name}"):
+        if len(sources) == 1:
+            scene = load(0)
+            model = train(Scenes([lambda: scene], name), chosen, request)
+        else:
+            model = train(
+                Scenes([partial(load, i) for i in range(len(sources))], name), chosen, request
+            )
+    _warn(name, model.warnings)
+    return model
+
+
+def _segment_scene(
+    image: Image, scene: Scene, box: Box, method: Method, request: Request
+) -> Segmentation:
+    dataset = Scenes([lambda: scene], image.name)
+    if not isinstance(method, OneImageMethod):
+        return train(dataset, method, request, scene).segment_scene(image, scene, box)
+    space = survey(dataset, request.features, request.n_classes or 2)
+    found, maps = method.run(
+        scene, space, request.n_classes, request.settings(request.n_classes or 2)
+    )
+    names, options = request.class_names(len(found.centers)), request.record(method, space.features)
+    model = Model(method, space, found, found.centers, names, options, warnings=unconverged(found))
+    return model.result(image, scene, on_image(maps, scene, box, image))
+
+
+def _count(n_classes: Any) -> Any:
+    return (
+        3
+        if n_classes is None
+        else None
+        if isinstance(n_classes, str) and n_classes == "auto"
+        else n_classes
+    )
+
+
+def _marked_count(n_classes: Any, highest: int, image: Image) -> int:
+    if n_classes is None or n_classes == "auto":
+        return max(highest, 2)
+    if highest > n_classes:
+        raise InputError(
+            f"{image.name}: the markers go up to {highest}, but n_classes is {n_classes}"
+        )
+    return n_classes
+
+
+def _empty_classes(result: Segmentation) -> tuple[str, ...]:
+    labels = result.labels.ravel()
+    glimpsed = np.bincount(labels[:: 1 + len(labels) // 10007], minlength=result.n_classes + 1)
+    unseen = np.flatnonzero(glimpsed[1:] == 0) + 1
+    return tuple(f"class {label} is empty" for label in unseen if int(label) not in labels)
+
+
+def _warn(name: str, doubts: Iterable[str]) -> None:
+    for doubt in doubts:
+        warnings.warn(f"{name}: {doubt}", FitWarning, stacklevel=3)
+
+
+def _activity(shown: bool, text: str) -> AbstractContextManager[Any]:
+    if not shown:
+        return nullcontext()
+    from rich.console import Console
+    from rich.text import Text
+
+    return Console(stderr=True).status(Text(text))

@@ -1,0 +1,131 @@
+"""From samples to fitted centers: starts, restarts, the fuzzifier, and what can go wrong."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fcmseg.clustering.loop import (
+    MAX_ITER,
+    TOL,
+    Fit,
+    Stopping,
+    Sweep,
+    center_change,
+    center_gaps,
+    iterate,
+    iterate_with_sketch,
+    membership_change,
+)
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.samples import Samples
+from fcmseg.clustering.seeding import STARTS, Start
+from fcmseg.errors import InputError, check_choice, check_number
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """The options of a fit that every method shares. An array `init` is in feature units.
+
+    `anchors` (c, p + 1) holds the weighted sums and weights of samples whose class is known.
+    """
+
+    n_classes: int
+    init: str | Start | np.ndarray = "k-means++"
+    n_init: int = 1
+    max_iter: int = MAX_ITER
+    tol: float = TOL
+    stop: str = "centers"
+    random_state: int | None = 0
+    anchors: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        check_number("n_init", self.n_init, at_least=1, whole=True)
+        check_number("max_iter", self.max_iter, at_least=1, whole=True)
+        check_number("tol", self.tol, at_least=0)
+        check_choice("stop", self.stop, ("centers", "memberships"))
+        if self.random_state is not None:
+            check_number("random_state", self.random_state, at_least=0, whole=True)
+        if isinstance(self.init, str):
+            check_choice("init", self.init, STARTS)
+        elif isinstance(self.init, np.ndarray) and len(self.init) != self.n_classes:
+            raise InputError(f"init has {len(self.init)} centers for {self.n_classes} classes")
+
+    def stopping(self, rule: Rule, samples: Samples) -> Stopping:
+        change = center_change if self.stop == "centers" else membership_change(rule, samples)
+        return Stopping(self.max_iter, self.tol, change)
+
+
+def fit_centers(rule: Rule, sketch: Samples, settings: Settings, exact: Sweep | None = None) -> Fit:
+    """Fit `sketch` from each start, keep the lowest objective, and finish on the `exact` sweep."""
+    stopping, sweep = settings.stopping(rule, sketch), partial(rule.sums, sketch)
+    if settings.anchors is not None:
+        sweep = _anchored(sweep, settings.anchors)
+        exact = exact and _anchored(exact, settings.anchors)
+    if isinstance(settings.init, np.ndarray):
+        fit = Fit(settings.init.astype(np.float64))
+        fit = fit if exact else iterate(rule, sweep, fit, stopping)
+    else:
+        start = STARTS[settings.init] if isinstance(settings.init, str) else settings.init
+        rng = np.random.default_rng(settings.random_state)
+        rough = replace(stopping, tol=50 * stopping.tol) if exact else stopping
+        fits = (
+            iterate(rule, sweep, Fit(start(sketch, settings.n_classes, rule, rng)), rough)
+            for _ in range(settings.n_init)
+        )
+        fit = min(fits, key=lambda fit: fit.objective[-1])
+    return iterate_with_sketch(rule, exact, sweep, fit, stopping) if exact else fit
+
+
+def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:
+    """Known samples keep a membership of 1 (Bensaid 1996), so their sums never change."""
+
+    def with_anchors(centers: np.ndarray) -> np.ndarray:
+        sums = sweep(centers)
+        known, weight = anchors[:, :-1], anchors[:, -1:]
+        sums[:, : anchors.shape[1]] += anchors
+        sums[:, -1] += ((weight * centers - known) ** 2 / np.maximum(weight, 1e-30)).sum(axis=1)
+        return sums
+
+    return with_anchors
+
+
+def safe_fuzzifier(samples: Samples) -> float:
+    """2, unless that would pull all centers onto the mean (Yu, Cheng and Huang 2004)."""
+    if len(samples.x) < 4:  # the limit is 3 or more
+        return 2.0
+    w = samples.w / samples.w.sum()
+    deviations = samples.x - (samples.x @ w)[:, None]
+    directions = deviations / np.maximum(np.linalg.norm(deviations, axis=0), 1e-30)
+    top = np.linalg.eigvalsh((directions * w) @ directions.T)[-1]
+    limit = 1 / (1 - 2 * top) if top < 0.5 else np.inf
+    # Some centers merge before all do, so stay well below the limit.
+    return 2.0 if limit > 2.25 else round(1 + max((limit - 1) / 2, 0.02), 3)
+
+
+def unconverged(fit: Fit) -> tuple[str, ...]:
+    if fit.converged:
+        return ()
+    return (f"the fit did not converge in {fit.n_iter} iterations; raise max_iter",)
+
+
+def doubts(fit: Fit, m: float, samples: Samples) -> list[str]:
+    """Reasons not to trust a fit."""
+    found = list(unconverged(fit))
+    # Centers have merged if they are much closer to each other than to the samples around them.
+    few = samples.select(slice(None, None, max(1, len(samples) // 2048)))
+    nearest = Rule().assign(few, fit.centers)[0] - 1
+    squared = ((few.x.T - fit.centers[nearest]) ** 2).sum(axis=1)
+    c = len(fit.centers)
+    radius = np.sqrt(
+        np.bincount(nearest, squared * few.w, c) / (np.bincount(nearest, few.w, c) + 1e-30)
+    )
+    merged = np.flatnonzero(center_gaps(fit.centers) <= 0.02 * radius)
+    if len(merged):
+        found.append(
+            f"the centers of classes {', '.join(str(i + 1) for i in merged)} collapsed onto "
+            f"each other; use fewer classes, other starting centers or an m below {m:g}"
+        )
+    return found

@@ -1,0 +1,121 @@
+"""The one loop: sums from centers, centers from sums."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.samples import Samples
+
+Sweep = Callable[[np.ndarray], np.ndarray]
+Change = Callable[[np.ndarray, np.ndarray], float]
+
+MAX_ITER = 2000
+TOL = 2e-4
+_ROUNDING = 1e-7  # a step this small, relative to the center, is float32 noise
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Centers, how they were reached, and any further arrays with one row a class."""
+
+    centers: np.ndarray
+    objective: tuple[float, ...] = ()
+    converged: bool = False
+    state: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def n_iter(self) -> int:
+        return len(self.objective)
+
+    def reordered(self, order: np.ndarray) -> Fit:
+        state = {name: rows[order] for name, rows in self.state.items()}
+        return replace(self, centers=self.centers[order], state=state)
+
+
+def center_gaps(centers: np.ndarray) -> np.ndarray:
+    """Each center's distance to its nearest neighbor."""
+    differences = centers[:, None] - centers
+    squared = np.einsum("ijf,ijf->ij", differences, differences)
+    squared.flat[:: len(centers) + 1] = np.inf
+    return np.sqrt(squared.min(axis=1))
+
+
+def center_change(old: np.ndarray, new: np.ndarray) -> float:
+    """The largest move, as a share of that center's gap: memberships change about as much."""
+    moves = (np.abs(new - old) - _ROUNDING * np.abs(new)).max(axis=1)
+    return max(float((moves / (center_gaps(new) + 1e-4)).max()), 0.0)
+
+
+def membership_change(rule: Rule, samples: Samples) -> Change:
+    def change(old: np.ndarray, new: np.ndarray) -> float:
+        return float(np.abs(rule.assign(samples, new)[1] - rule.assign(samples, old)[1]).max())
+
+    return change
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Stop after `max_iter` iterations, or when all the change still to come is under `tol`."""
+
+    max_iter: int = MAX_ITER
+    tol: float = TOL
+    change: Change = center_change
+
+    def reached(self, changes: list[float]) -> bool:
+        """Changes shrink geometrically, so their rate tells what is left.
+
+        Testing the last change alone would stop on a plateau, and at once after a random start.
+        """
+        if changes[-1] <= min(self.tol, 10 * _ROUNDING):
+            return True
+        if len(changes) < 3:
+            return False
+        rate = max(changes[-1] / changes[-2], changes[-2] / changes[-3])
+        return changes[-1] < self.tol * (1 - rate)
+
+
+def iterate(rule: Rule, sweep: Sweep, fit: Fit, stopping: Stopping) -> Fit:
+    """Continue `fit` until it converges or has used its iterations."""
+    centers, objective = fit.centers, list(fit.objective)
+    changes: list[float] = []
+    converged = False
+    while not converged and len(objective) < stopping.max_iter:
+        sums = sweep(centers)
+        objective.append(float(sums[:, -1].sum()))
+        previous, centers = centers, rule.update(sums, centers)
+        changes.append(stopping.change(previous, centers))
+        converged = stopping.reached(changes)
+    return replace(fit, centers=centers, objective=tuple(objective), converged=converged)
+
+
+def iterate_with_sketch(
+    rule: Rule, exact: Sweep, sketch: Sweep, fit: Fit, stopping: Stopping
+) -> Fit:
+    """Reach the fixed point of the `exact` sweep while calling it only two or three times.
+
+    The gap between the exact sums and those of a small sketch of the data changes little as the
+    centers move. Each round measures that gap once, and iterates on the sketch with it added.
+    """
+    last_move, last_shift = np.inf, 0.0
+    while fit.n_iter < stopping.max_iter:
+        gap = exact(fit.centers) - sketch(fit.centers)
+        # The gap also corrects the objectives that were estimated so far.
+        shift = float(gap[:, -1].sum())
+        before = replace(fit, objective=tuple(j + shift - last_shift for j in fit.objective))
+        fit, last_shift = iterate(rule, _plus(sketch, gap), before, stopping), shift
+        move = stopping.change(before.centers, fit.centers)
+        # A round leaves a few percent of its move undone.
+        if move <= 20 * stopping.tol or not fit.converged:
+            return fit
+        if move > 2 * last_move:  # the sketch misleads, for example by missing a class
+            return iterate(rule, exact, before, stopping)
+        last_move = min(move, last_move / 1.5)
+    return replace(fit, converged=False)
+
+
+def _plus(sweep: Sweep, gap: np.ndarray) -> Sweep:
+    return lambda centers: sweep(centers) + gap

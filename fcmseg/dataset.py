@@ -1,0 +1,228 @@
+"""The pixels that share one set of classes: an image, a folder, or the chunks of a volume.
+
+Fitting only maps functions over the parts and adds up what they return.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.samples import Samples, bin_means, few_distinct, histogram, joined
+from fcmseg.errors import InputError
+from fcmseg.features.grid import Grid
+from fcmseg.features.space import Features, Space, own_white
+from fcmseg.kernels.layout import LIMIT
+from fcmseg.scene import Scene
+
+T = TypeVar("T")
+
+SAMPLE_SIZE = 2**14
+_SURVEY_SIZE = 2**12
+
+
+class Dataset(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def n_images(self) -> int: ...
+
+    def map(self, function: Callable[[Scene], T]) -> Iterable[T]:
+        """Call `function` on each part, in a fixed order."""
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """Whole images. Each pass loads them one at a time, so memory does not grow with them."""
+
+    loaders: Sequence[Callable[[], Scene]]
+    name: str
+
+    @property
+    def n_images(self) -> int:
+        return len(self.loaders)
+
+    def map(self, function: Callable[[Scene], T]) -> Iterable[T]:
+        return (function(load()) for load in self.loaders)
+
+
+def _each(dataset: Dataset, total: int) -> int:
+    return max(total // dataset.n_images, 16)
+
+
+def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
+    """Check that the data can be split into the classes, and fix the features' scale."""
+    count = _each(dataset, _SURVEY_SIZE)
+    glances = list(
+        dataset.map(partial(_glance, count=count, n_classes=n_classes, features=features))
+    )
+    n_channels = max(glance.values.shape[1] for glance in glances)
+    color = any(glance.color for glance in glances)
+    color |= n_channels == 1 and features.kind in ("lab", "hsv")
+    for glance in glances:
+        if (found := glance.values.shape[1]) != n_channels and not (color and found == 1):
+            raise InputError(f"{glance.name}: has {found} channel(s), but others have {n_channels}")
+    _check_distinct(dataset.name, [glance.distinct for glance in glances], n_classes)
+    whites: dict[str, float] = {}
+    for glance in glances if color else ():
+        whites[glance.dtype] = max(whites.get(glance.dtype, 0.0), glance.white)
+    space = Space(
+        _resolved(features, color, n_channels, dataset), 3 if color else n_channels, whites
+    )
+    if not space.features.pointwise:
+        low, high = np.quantile(np.vstack([g.values[:, :1] for g in glances]), [0.005, 0.995])
+        space = replace(space, input_range=(float(low), float(high - low) or 1.0))
+        unscaled = list(dataset.map(lambda scene: space.unscaled(scene, scene.sample(count))))
+    else:
+        scenes = (Scene(glance.values[None, None]) for glance in glances)
+        unscaled = [
+            space.unscaled(scene, scene.sample(scene.n_inside))
+            for scene in scenes
+            if scene.n_inside
+        ]
+    return space.scaled_to(np.hstack(unscaled))
+
+
+@dataclass(frozen=True, eq=False)
+class _Glance:
+    name: str
+    color: bool
+    dtype: str
+    white: float
+    values: np.ndarray  # (n, channels)
+    distinct: np.ndarray  # (features, at most n_classes)
+
+
+def _glance(scene: Scene, count: int, n_classes: int, features: Features) -> _Glance:
+    at = scene.sample(count)
+    source = scene.data if scene.features is None else scene.features
+    values, distinct = scene.data[at], few_distinct(source[at].T, n_classes)
+    if distinct.shape[1] < n_classes:
+        source, inside = source[scene.core], scene.inside
+        rows = (
+            source.reshape(-1, source.shape[-1]) if inside is None else source[inside[scene.core]]
+        )
+        distinct = few_distinct(rows.T, n_classes)
+        if scene.features is None:  # rare values must count towards the scale
+            values = np.vstack([values, distinct.T])
+    needs_white = scene.data.shape[-1] == 1 or scene.color
+    white = own_white(scene) if needs_white else 1.0
+    return _Glance(scene.name, scene.color, scene.data.dtype.name, white, values, distinct)
+
+
+def _check_distinct(name: str, parts: list[np.ndarray], n_classes: int) -> None:
+    width = max(map(len, parts))
+    columns = np.hstack([np.broadcast_to(part, (width, part.shape[1])) for part in parts])
+    found = few_distinct(columns, n_classes).shape[1]
+    if found == 0:
+        raise InputError(
+            f"{name}: no pixel to segment; the mask is empty or all values are missing"
+        )
+    if found == 1:
+        raise InputError(f"{name}: is constant; every pixel to segment has the same value")
+    if found < n_classes:
+        raise InputError(
+            f"{name}: has only {found} distinct values, too few for {n_classes} classes"
+        )
+
+
+def _resolved(features: Features, color: bool, n_channels: int, dataset: Dataset) -> Features:
+    kind = features.kind
+    if kind == "auto" or (kind == "gray" and n_channels == 1):
+        kind = "lab" if color else "raw"
+    elif kind in ("lab", "hsv", "gray") and not color:
+        raise InputError(f"{dataset.name}: features={kind!r} needs an RGB image")
+    return replace(features, kind=kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A dataset seen through a feature space and a method's filter."""
+
+    dataset: Dataset
+    space: Space
+    prepare: Callable[[Grid], Grid]
+    n_classes: int
+
+    def map(self, function: Callable[[Grid], T]) -> Iterable[T]:
+        return self.dataset.map(partial(_on_grid, function, self.space, self.prepare))
+
+    def sums(self, rule: Rule, centers: np.ndarray) -> np.ndarray:
+        """One exact sweep over every pixel."""
+        return sum(self.map(lambda grid: rule.sums(grid.samples(), centers)), np.zeros(()))
+
+    def sample(self) -> tuple[Samples, np.ndarray]:
+        """A weighted sample of the features, and the same pixels' values (n, channels)."""
+        count, space = self._sample_size, self.space
+
+        def draw(grid: Grid) -> tuple[Samples, np.ndarray]:
+            scene = grid.scene
+            return grid.sample(count), space.channels(scene)[scene.sample(count)] / space.white(
+                scene
+            )
+
+        features, values = zip(*self.map(draw), strict=True)
+        return joined(features), np.vstack(values)
+
+    @property
+    def sketch(self) -> Samples:
+        """A few thousand weighted samples that stand for all: a histogram, or a spread of pixels."""
+        return self._sketch[0]
+
+    @property
+    def sketch_is_everything(self) -> bool:
+        return self._sketch[1]
+
+    @property
+    def _sample_size(self) -> int:
+        return _each(self.dataset, max(SAMPLE_SIZE, 256 * self.n_classes))
+
+    @cached_property
+    def _sketch(self) -> tuple[Samples, bool]:
+        bins: Any = 0
+        drawn, n_pixels = [], 0
+        for part, n_inside in self.map(partial(_sketch_part, count=self._sample_size)):
+            n_pixels += n_inside
+            if isinstance(part, Samples):
+                drawn.append(part)
+            else:
+                bins = bins + part
+        sketch = joined(drawn if np.isscalar(bins) else [bin_means(bins), *drawn])
+        everything = np.isscalar(bins) and len(sketch) == n_pixels
+        sketch = sketch.select(sketch.w > 0)
+        if few_distinct(sketch.x, self.n_classes).shape[1] == self.n_classes:
+            return sketch, everything
+        rare = list(self.map(partial(_distinct_features, limit=self.n_classes)))
+        _check_distinct(
+            f"{self.dataset.name} (after filtering and weighting)", rare, self.n_classes
+        )
+        return joined([sketch, *map(Samples, rare)]), False
+
+
+def prepared_grid(scene: Scene, space: Space, prepare: Callable[[Grid], Grid]) -> Grid:
+    if "planes" not in scene.memo:
+        scene.memo["planes"] = prepare(space.encode(scene)).planes
+    return Grid(scene.memo["planes"], scene)
+
+
+def _on_grid(
+    function: Callable[[Grid], T], space: Space, prepare: Callable[[Grid], Grid], scene: Scene
+) -> T:
+    return function(prepared_grid(scene, space, prepare))
+
+
+def _sketch_part(grid: Grid, count: int) -> tuple[Samples | np.ndarray, int]:
+    n_inside = grid.scene.n_inside
+    binned = len(grid.planes) == 1 and (grid.scene.place or n_inside > count // 4)
+    return histogram(grid.samples()) if binned else grid.sample(count), n_inside
+
+
+def _distinct_features(grid: Grid, limit: int) -> np.ndarray:
+    samples = grid.samples()
+    return few_distinct(samples.x[:, (samples.x[0] <= LIMIT) & (samples.w > 0)], limit)

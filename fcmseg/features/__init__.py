@@ -1,0 +1,1 @@
+"""What is clustered: color spaces, texture, noise and smoothing."""

@@ -1,0 +1,53 @@
+"""Color spaces, on planes of sRGB in 0..1."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fcmseg.threads import in_parallel
+
+_BLOCK = 2**14
+_LUMA = (0.2126, 0.7152, 0.0722)
+_XYZ_FROM_RGB = np.array(
+    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
+) / np.array([[0.95047], [1.0], [1.08883]])
+
+
+def to_lab(rgb: np.ndarray) -> np.ndarray:
+    """CIE Lab over 100, in place. scikit-image's takes 30 times the memory of an 8-bit photo."""
+    from fcmseg.kernels.sweep import rgb_to_lab
+
+    flat = rgb.reshape(3, -1)
+
+    def convert(first: int, end: int) -> None:
+        for block in range(first, end):
+            rgb_to_lab(*flat[:, block * _BLOCK : (block + 1) * _BLOCK])
+
+    in_parallel(convert, -(-flat.shape[1] // _BLOCK), grain=2)
+    return rgb
+
+
+def from_lab(lab: np.ndarray) -> np.ndarray:
+    """Rows of Lab over 100 as rows of sRGB. Importing scikit-image costs more than a whole fit."""
+    fy = (lab[:, 0] + 0.16) / 1.16
+    f = np.stack([fy + lab[:, 1] / 5, fy, fy - lab[:, 2] / 2])
+    linear = np.linalg.solve(_XYZ_FROM_RGB, np.where(f > 0.2068966, f**3, (f - 16 / 116) / 7.787))
+    curved = 1.055 * np.abs(linear) ** (1 / 2.4) - 0.055
+    return np.where(linear > 0.0031308, curved, 12.92 * linear).T.clip(0, 1)
+
+
+def to_hsv_cone(rgb: np.ndarray) -> np.ndarray:
+    """HSV as points of its cone, so that red is close to red and the hue of gray does not count."""
+    from skimage.color import rgb2hsv
+
+    flat = rgb.reshape(3, -1)
+    for start in range(0, flat.shape[1], 4 * _BLOCK):
+        block = flat[:, start : start + 4 * _BLOCK]
+        hue, saturation, value = rgb2hsv(np.nan_to_num(block).clip(0, 1), channel_axis=0)
+        angle, chroma = 2 * np.pi * hue, saturation * value
+        block[:] = value, chroma * np.cos(angle), chroma * np.sin(angle)
+    return rgb
+
+
+def to_gray(rgb: np.ndarray) -> np.ndarray:
+    return np.einsum("f,f...->...", np.array(_LUMA, rgb.dtype), rgb)[None]

@@ -1,0 +1,82 @@
+"""Turns what the user passed into a scene, and a method's maps into the user's result."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fcmseg.errors import InputError
+from fcmseg.image import Image
+from fcmseg.io import read_labels
+from fcmseg.markers import impose_markers
+from fcmseg.methods.base import Maps, Method
+from fcmseg.scene import Box, Scene, check_shape, scene_of
+
+
+def load_scene(
+    image: Image,
+    method: Method,
+    mask: Any = None,
+    *,
+    markers: np.ndarray | None = None,
+    weights: Any = None,
+    features: np.ndarray | None = None,
+) -> tuple[Scene, Box]:
+    """The corrected scene, cropped to its mask, and where that lies in the image."""
+    if isinstance(mask, bool | np.bool_):
+        if mask:
+            raise InputError("mask must be an array, a path, None or False")
+        mask = False
+    elif mask is not None:
+        mask = read_labels(mask, image, "mask") != 0
+    if weights is not None:
+        weights = np.asarray(weights, np.float64)
+        check_shape(image, weights, "sample_weight")
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise InputError(
+                f"{image.name}: sample_weight must be finite, 0 or more, and not all 0"
+            )
+        weights = (weights / weights.max()).astype(np.float32)
+    if features is not None:
+        check_shape(image, features, "features array", channels=True)
+        features = features.reshape(*image.shape, -1)
+    scene = scene_of(image, mask, markers=markers, weights=weights, features=features)
+    scene = method.restrict(scene)
+    box = scene.bounding_box()
+    return method.correct(scene.cropped(box)), box
+
+
+def load_markers(markers: Any, image: Image) -> np.ndarray:
+    marks = read_labels(markers, image, "markers")
+    if marks.min() < 0 or not 1 <= marks.max() <= 255 or (marks % 1).any():
+        raise InputError(
+            f"{image.name}: markers must be 0 (unmarked) and some numbers from 1 to 255"
+        )
+    return marks.astype(np.uint8)
+
+
+def on_image(maps: Maps, scene: Scene, box: Box, image: Image) -> Maps:
+    """The maps of a cropped scene, on the whole image."""
+    if scene.markers is not None:
+        impose_markers(scene, maps.labels, maps.memberships)
+    whole = (1,) * (3 - len(image.shape)) + image.shape
+
+    def placed(array: np.ndarray, fill: float = 0) -> np.ndarray:
+        leading = array.shape[:-3]
+        if array.shape[-3:] != whole:
+            part, array = array, np.zeros((*leading, *whole), array.dtype)
+            if fill:
+                array.fill(fill)
+            array[..., *box] = part
+        return array.reshape(*leading, *image.shape)
+
+    # A gain of 1 outside keeps `image / bias_field` finite.
+    extra = {
+        name: placed(array, fill=name == "bias_field")
+        for name, array in (scene.maps | maps.extra).items()
+    }
+    return replace(
+        maps, labels=placed(maps.labels), memberships=placed(maps.memberships), extra=extra
+    )

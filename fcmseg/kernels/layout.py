@@ -1,0 +1,12 @@
+"""How kernels see an image: float32 planes of shape (features, Z, Y, X), near unit scale.
+
+Kernels freeze these constants into their disk cache: clear it after changing one.
+"""
+
+import numpy as np
+
+# Excluded pixels hold this value. It is so far from all data that every similarity weight to it
+# is exactly 0, so filters need no mask; and it is finite, so 0 times it is 0.
+OUTSIDE = np.float32(1e15)
+# Data are clipped to this many times their usual range, which keeps squares within float32.
+LIMIT = np.float32(1e9)

@@ -1,0 +1,33 @@
+"""The methods. This one registry feeds the command, the docs and the tests."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+from fcmseg.errors import InputError, check_choice
+from fcmseg.methods.base import Method
+from fcmseg.methods.fcm import FCM
+from fcmseg.methods.mri import MRI
+from fcmseg.methods.spatial import Spatial
+
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (
+        FCM,
+        Spatial,
+        MRI,
+    )
+}
+
+
+def make_method(name: str, **parameters: Any) -> Method:
+    """The method of this name, with its own parameters."""
+    check_choice("method", name, METHODS)
+    known = [field.name for field in fields(METHODS[name])]
+    for parameter in parameters:
+        if parameter not in known:
+            raise InputError(
+                f"method {name!r} has no parameter {parameter!r}; it takes {', '.join(known)}"
+            )
+    return METHODS[name](**parameters)

@@ -1,0 +1,94 @@
+"""What a method is: plain FCM, with steps that a subclass may replace."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fcmseg.clustering.fitting import Settings, fit_centers
+from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.rule import Rule
+from fcmseg.dataset import Prepared
+from fcmseg.errors import check_number
+from fcmseg.features.grid import Grid
+from fcmseg.features.space import Space
+from fcmseg.scene import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """Labels (Z, Y, X), memberships (c, Z, Y, X), and further maps whose last axes are Z, Y, X."""
+
+    labels: np.ndarray
+    memberships: np.ndarray
+    extra: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """The steps run in the order below. Fields are the user's parameters, and go into JSON.
+
+    Parameters
+    ----------
+    m : float or None
+        The fuzzifier, above 1. None is 2, or less where many features would collapse at 2.
+    """
+
+    name: ClassVar[str]
+    # The pixels that a chunk needs from its neighbors. None: the method cannot run in chunks.
+    halo: ClassVar[int | None] = 0
+
+    m: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.m is not None:
+            check_number("m", self.m, above=1)
+
+    def parameters(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
+
+    def restrict(self, scene: Scene) -> Scene:
+        """Leave out a whole image's background."""
+        return scene
+
+    def correct(self, scene: Scene) -> Scene:
+        """Undo what is peculiar to one image, such as its gain. It is now cropped to its mask."""
+        return scene
+
+    def prepare(self, grid: Grid) -> Grid:
+        """Filter the features. The planes may be overwritten."""
+        return grid
+
+    def rule(self, state: dict[str, np.ndarray]) -> Rule:
+        """The membership and center steps, given what `fit` has kept in `Fit.state`."""
+        return Rule(self.m or 2.0)
+
+    def fit(self, data: Prepared, settings: Settings) -> Fit:
+        """Find the centers, in any order."""
+        rule = self.rule({})
+        exact = None if data.sketch_is_everything else partial(data.sums, rule)
+        return fit_centers(rule, data.sketch, settings, exact)
+
+    def assign(self, grid: Grid, fit: Fit) -> Maps:
+        """Give each pixel its memberships, with the centers frozen."""
+        labels, memberships = self.rule(fit.state).assign(grid.samples(halo=True), fit.centers)
+        return Maps(labels.reshape(grid.scene.shape), memberships.reshape(-1, *grid.scene.shape))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneImageMethod(Method):
+    """A method whose classes mean nothing in another image, so it gives no model."""
+
+    halo: ClassVar[int | None] = None
+
+    def run(
+        self, scene: Scene, space: Space, n_classes: int | None, settings: Settings
+    ) -> tuple[Fit, Maps]:
+        """Segment into `n_classes`, or into as many as the method chooses if that is None.
+
+        The fit's centers are channel values over `space.white(scene)`, in label order.
+        """
+        raise NotImplementedError

@@ -1,0 +1,8 @@
+from dataclasses import dataclass
+
+from fcmseg.methods.base import Method
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spatial(Method):
+    name = "spatial"

@@ -1,0 +1,95 @@
+"""Fits one set of classes to a dataset, be it an image, a folder or chunks."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from fcmseg.clustering.fitting import Settings, doubts, safe_fuzzifier
+from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.samples import Samples
+from fcmseg.dataset import Dataset, Prepared, survey
+from fcmseg.errors import InputError
+from fcmseg.features import color
+from fcmseg.markers import anchored_on_pixels
+from fcmseg.methods import Method
+from fcmseg.model import Model
+from fcmseg.request import Request
+from fcmseg.scene import Scene
+
+
+def train(dataset: Dataset, method: Method, request: Request, only: Scene | None = None) -> Model:
+    """`only` is the dataset's scene, if it has just one."""
+    n_classes = request.n_classes
+    space = survey(dataset, request.features, n_classes or 2)
+    data = Prepared(dataset, space, method.prepare, n_classes or 2)
+    notes = []
+    if method.m is None:
+        method = replace(method, m=safe_fuzzifier(data.sketch))
+        if method.m != 2:
+            notes.append(f"m is {method.m}, since these features would collapse at m = 2")
+    assert method.m is not None
+    if n_classes is None:
+        from fcmseg.clustering.count import choose_count
+
+        n_classes = choose_count(data.sketch, method.m, request.random_state)
+        notes.append(f"chose {n_classes} classes")
+    settings = _in_feature_units(request.settings(n_classes), data, only)
+    marked = only is not None and only.markers is not None
+    if marked:
+        [settings] = data.map(lambda grid: anchored_on_pixels(settings, grid, data.sketch))
+    fit = method.fit(data, settings)
+    values = _center_values(data, method, fit)
+    order = np.arange(len(values)) if marked else brightness_order(values, bool(space.whites))
+    fit = fit.reordered(order)
+    return Model(
+        method,
+        space,
+        fit,
+        values[order],
+        request.class_names(len(values)),
+        request.record(method, space.features),
+        tuple(notes),
+        tuple(doubts(fit, method.m, data.sketch)),
+    )
+
+
+def _in_feature_units(settings: Settings, data: Prepared, only: Scene | None) -> Settings:
+    if not isinstance(settings.init, np.ndarray):
+        return settings
+    space, given = data.space, settings.init
+    if space.n_channels == 1 and given.shape[1] == 3:  # a gray image that was saved as RGB
+        given = given.mean(axis=1, keepdims=True)
+    if given.shape[1] != space.n_channels:
+        raise InputError(
+            f"init has {given.shape[1]} value(s) a center, the image {space.n_channels} channel(s)"
+        )
+    values = given / (only.gain * space.white(only) if only else space.largest_white)
+    if space.invertible:
+        return replace(settings, init=space.from_values(values))
+    features, sampled = data.sample()
+    middle, spread = sampled.mean(axis=0), sampled.std() or 1.0
+    by_value = Rule().assign(Samples(((sampled - middle) / spread).T), (values - middle) / spread)
+    return replace(settings, init=_class_means(by_value[1] ** 2 * features.w, features.x.T))
+
+
+def _center_values(data: Prepared, method: Method, fit: Fit) -> np.ndarray:
+    """The centers as channel values. Where features cannot be turned back, the classes' means."""
+    if data.space.invertible:
+        return data.space.to_values(fit.centers)
+    features, sampled = data.sample()
+    memberships = method.rule(fit.state).assign(features, fit.centers)[1]
+    return _class_means(memberships ** (method.m or 2) * features.w, sampled)
+
+
+def _class_means(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    weights = weights + 1e-30
+    return weights @ rows / weights.sum(axis=1, keepdims=True)
+
+
+def brightness_order(values: np.ndarray, is_color: bool) -> np.ndarray:
+    """The label order of centers given as channel values (over white, for color)."""
+    keys = color.to_lab(np.array(values.T, np.float32, order="C")) if is_color else values.T
+    return np.lexsort(keys[::-1])
