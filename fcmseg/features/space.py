@@ -10,7 +10,9 @@ import numpy as np
 
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features import color
+from fcmseg.features.deep import Patches, deep_patches
 from fcmseg.features.grid import Grid, exclude, to_planes
+from fcmseg.features.texture import texture_planes
 from fcmseg.image import white_level
 from fcmseg.scene import Scene
 
@@ -123,9 +125,19 @@ class Space:
 
     def unscaled(self, scene: Scene, at: tuple[np.ndarray, ...]) -> np.ndarray:
         """The features of some pixels before offset and scale, as (features, n)."""
+        if self.features.kind == "deep":
+            return self.patches(scene).folded().at(at).astype(np.float64)
         if not self.features.pointwise:
             return self._derived(scene)[at].T.astype(np.float64)
         return self._convert(self.channels(scene)[at] / self.white(scene)).T
+
+    def patches(self, scene: Scene) -> Patches:
+        """What the pretrained model makes of the scene, before it is spread over the pixels."""
+        key = ("patches", self.features.model)
+        if key not in scene.memo:
+            planes = self._unit_planes(scene)
+            scene.memo[key] = deep_patches(planes, scene.inside, self.features.model)
+        return scene.memo[key]
 
     def encode(self, scene: Scene) -> Grid:
         kind, white = self.features.kind, self.white(scene)
@@ -193,17 +205,14 @@ class Space:
         return scene.memo[self.features]
 
     def _neighborhood_planes(self, scene: Scene) -> np.ndarray:
-        from fcmseg.features.deep import deep_planes
-        from fcmseg.features.texture import texture_planes
-
-        values = self.channels(scene)
-        if self.whites:
-            planes = to_planes(values, 0.0, self.white(scene))
-        else:
-            planes = to_planes(values, self.input_range[0], self.input_range[1])
         if self.features.kind == "deep":
-            return deep_planes(planes, scene.inside, self.features.model)
+            return self.patches(scene).folded().planes()
+        planes = self._unit_planes(scene)
         return texture_planes(color.to_lab(planes) if self.whites else planes, scene.inside)
+
+    def _unit_planes(self, scene: Scene) -> np.ndarray:
+        low, span = (0.0, self.white(scene)) if self.whites else self.input_range
+        return to_planes(self.channels(scene), low, span)
 
 
 def own_white(scene: Scene) -> float:
