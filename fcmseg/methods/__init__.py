@@ -8,6 +8,7 @@ from typing import Any
 from fcmseg.errors import InputError, check_choice
 from fcmseg.methods.base import Method
 from fcmseg.methods.fcm import FCM
+from fcmseg.methods.filtered import FRFCM
 from fcmseg.methods.mri import MRI
 from fcmseg.methods.spatial import Spatial
 
@@ -17,6 +18,7 @@ METHODS: dict[str, type[Method]] = {
         FCM,
         Spatial,
         MRI,
+        FRFCM,
     )
 }
 
