@@ -7,12 +7,14 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from fcmseg.api import fit, segment
+    from fcmseg.compare import compare_methods
     from fcmseg.errors import FitWarning, InputError
     from fcmseg.image import Image
     from fcmseg.io import read_image
     from fcmseg.model import Model, load_model
     from fcmseg.result import Segmentation
     from fcmseg.scores import evaluate
+    from fcmseg.suggest import suggest_classes
 
 # Names load on first use, so that `import fcmseg` and `fcmseg --help` stay instant.
 _HOMES = {
@@ -21,11 +23,13 @@ _HOMES = {
     "InputError": "errors",
     "Model": "model",
     "Segmentation": "result",
+    "compare_methods": "compare",
     "evaluate": "scores",
     "fit": "api",
     "load_model": "model",
     "read_image": "io",
     "segment": "api",
+    "suggest_classes": "suggest",
 }
 
 __all__ = [
@@ -34,11 +38,13 @@ __all__ = [
     "InputError",
     "Model",
     "Segmentation",
+    "compare_methods",
     "evaluate",
     "fit",
     "load_model",
     "read_image",
     "segment",
+    "suggest_classes",
 ]
 
 

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg.clustering.overlap import Overlap
 from fcmseg.errors import InputError
 from fcmseg.image import Image, white_level
 from fcmseg.io import as_image, read_labels
-from fcmseg.overlap import Overlap
+from fcmseg.jsonable import jsonable
 from fcmseg.result import Segmentation
 
 _OVERALL = ("accuracy", "pri", "ari", "nmi", "vi", "covering")
@@ -70,14 +71,11 @@ class Scores:
 
     def to_dict(self, hd95: bool = True) -> dict[str, Any]:
         """JSON values, with None for what is undefined. `hd95=False` skips that slow score."""
-        record: dict[str, Any] = {
-            "classes": list(self.classes),
-            "labels": [self.matching.get(value) for value in self.classes],
-        }
-        for name in ["dice", "jaccard", *["hd95"] * hd95, "fuzzy_dice", "rmse"]:
-            if (values := getattr(self, name)) is not None:
-                record[name] = [None if math.isnan(value) else value for value in values.tolist()]
-        return record | {name: getattr(self, name) for name in (*_OVERALL, "pixels", "unlabeled")}
+        labels = [self.matching.get(value) for value in self.classes]
+        names = ["dice", "jaccard", *["hd95"] * hd95, "fuzzy_dice", "rmse", *_OVERALL]
+        scores = {name: getattr(self, name) for name in (*names, "pixels", "unlabeled")}
+        known = {name: value for name, value in scores.items() if value is not None}
+        return jsonable({"classes": self.classes, "labels": labels} | known)
 
 
 @dataclass(frozen=True)

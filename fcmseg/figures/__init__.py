@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 #: Name -> function(result, ax=None, **options). Listing them does not import matplotlib.
 FIGURES: dict[str, Callable[..., Figure]] = {
     "overview": pictures.overview,
-    "image": pictures.image,
+    "image": pictures.plain,
     "overlay": pictures.overlay,
     "contour": partial(pictures.overlay, style="contour"),
     "soft": partial(pictures.overlay, style="soft"),

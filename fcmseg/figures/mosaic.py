@@ -17,8 +17,6 @@ from fcmseg.planes import Plane, orthogonal_planes, parallel_planes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fcmseg.result import Segmentation
-
 _MOST_PIXELS = 2000  # along one side; a 7-inch figure at 300 dpi shows no more
 
 
@@ -37,15 +35,15 @@ class Tile:
         return np.multiply(self.pixels.shape[:2], self.plane.spacing)
 
 
-def shown_planes(result: Segmentation, slices: int | None = None) -> list[Plane]:
+def shown_planes(image: Image, labels: np.ndarray, slices: int | None) -> list[Plane]:
     """The orthogonal planes, or this many parallel ones. Huge planes skip pixels."""
     if slices is None:
-        planes = orthogonal_planes(result.image, result.labels)
+        planes = orthogonal_planes(image, labels)
     elif slices >= 1:
-        planes = parallel_planes(result.image, result.labels, slices)
+        planes = parallel_planes(image, labels, slices)
     else:
         raise InputError(f"slices must be 1 or more, not {slices}")
-    return [_thinned(plane, result.labels.shape) for plane in planes]
+    return [_thinned(plane, labels.shape) for plane in planes]
 
 
 def _thinned(plane: Plane, shape: tuple[int, ...]) -> Plane:

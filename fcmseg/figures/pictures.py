@@ -14,6 +14,7 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.figures.canvas import class_colors, figure_of, legend
 from fcmseg.figures.mosaic import Tile, mosaic, shown_planes, wrapped
+from fcmseg.image import Image
 from fcmseg.palette import label_colors
 from fcmseg.planes import Plane
 
@@ -44,10 +45,10 @@ def _overlay_view(result: Segmentation, style: str = "fill", alpha: float = 0.5)
     return view
 
 
-def _image_view(result: Segmentation) -> View:
+def _image_view(image: Image, labels: np.ndarray) -> View:
     from fcmseg.overlay import as_rgb, display_of
 
-    display, values = display_of(result.image, result.labels), result.image.channels_last()
+    display, values = display_of(image, labels), image.channels_last()
     return lambda plane: Tile(as_rgb(display(plane.cut(values))), plane)
 
 
@@ -67,16 +68,13 @@ def _slices(result: Segmentation, view: View, slices: int | None) -> list[Sequen
     """One view, with each slice titled by its place."""
     tiles = [
         replace(view(plane), title="" if plane.normal is None else f"{plane.name}: {plane.index}")
-        for plane in shown_planes(result, slices)
+        for plane in shown_planes(result.image, result.labels, slices)
     ]
     return wrapped(tiles)
 
 
-def _side_by_side(
-    result: Segmentation, views: Sequence[tuple[str, View]], slices: int | None
-) -> list[Sequence[Tile]]:
+def _side_by_side(views: Sequence[tuple[str, View]], planes: list[Plane]) -> list[Sequence[Tile]]:
     """Several titled views: a row for each if there are several planes."""
-    planes = shown_planes(result, slices)
     if len(planes) == 1:
         return wrapped([replace(view(planes[0]), title=title) for title, view in views])
     middle = planes[len(planes) // 2]
@@ -94,17 +92,19 @@ def _with_classes(ax: Axes, result: Segmentation) -> Figure:
 def overview(result: Segmentation, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """The image, its classes and their uncertainty."""
     views = [
-        ("image", _image_view(result)),
+        ("image", _image_view(result.image, result.labels)),
         (f"classes ({result.method})", _overlay_view(result)),
         ("uncertainty", _map_view(result.uncertainty, result.labels, "magma")),
     ]
-    rows = _side_by_side(result, views, slices)
+    rows = _side_by_side(views, shown_planes(result.image, result.labels, slices))
     return _with_classes(mosaic(rows, result.image, ax, "uncertainty"), result)
 
 
-def image(result: Segmentation, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
+def plain(result: Segmentation, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """The input alone, on the same slices as the other figures."""
-    return figure_of(mosaic(_slices(result, _image_view(result), slices), result.image, ax))
+    return figure_of(
+        mosaic(_slices(result, _image_view(result.image, result.labels), slices), result.image, ax)
+    )
 
 
 def overlay(
@@ -128,7 +128,8 @@ def memberships(
         (name, _map_view(values, result.labels, "viridis"))
         for name, values in zip(result.class_names, result.memberships, strict=True)
     ]
-    return figure_of(mosaic(_side_by_side(result, views, slices), result.image, ax, "membership"))
+    rows = _side_by_side(views, shown_planes(result.image, result.labels, slices))
+    return figure_of(mosaic(rows, result.image, ax, "membership"))
 
 
 def uncertainty(
@@ -169,13 +170,11 @@ def painted(result: Segmentation, ax: Axes | None = None, *, slices: int | None 
 
 
 def labelings(
-    result: Segmentation,
-    others: Mapping[str, np.ndarray],
-    ax: Axes | None = None,
-    *,
-    slices: int | None = None,
+    image: Image, titled: Mapping[str, np.ndarray], ax: Axes | None = None, *, slices: int | None
 ) -> Figure:
-    """The image of `result`, then titled label images of it."""
-    views = [(title, _labels_view(labels, label_colors())) for title, labels in others.items()]
-    rows = _side_by_side(result, [("image", _image_view(result)), *views], slices)
-    return figure_of(mosaic(rows, result.image, ax))
+    """An image, then label images of it."""
+    first = next(iter(titled.values()))
+    views = [(title, _labels_view(labels, label_colors())) for title, labels in titled.items()]
+    planes = shown_planes(image, first, slices)
+    rows = _side_by_side([("image", _image_view(image, first)), *views], planes)
+    return figure_of(mosaic(rows, image, ax))
