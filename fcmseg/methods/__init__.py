@@ -6,10 +6,12 @@ from dataclasses import fields
 from typing import Any
 
 from fcmseg.errors import InputError, check_choice
+from fcmseg.methods.autoencoder import Autoencoder
 from fcmseg.methods.base import Method
 from fcmseg.methods.fcm import FCM
 from fcmseg.methods.filtered import FRFCM
 from fcmseg.methods.mri import MRI
+from fcmseg.methods.regions import Regions
 from fcmseg.methods.spatial import Spatial
 
 METHODS: dict[str, type[Method]] = {
@@ -18,7 +20,9 @@ METHODS: dict[str, type[Method]] = {
         FCM,
         Spatial,
         MRI,
+        Regions,
         FRFCM,
+        Autoencoder,
     )
 }
 

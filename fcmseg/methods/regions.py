@@ -1,0 +1,166 @@
+"""Fuzzy c-means on superpixels, for the object-like regions of a photo.
+
+Superpixels merge greedily by a cost that weighs color, texture, border and size. That gives the
+number of regions. The merging is repeated with each cue trusted less and more, and a superpixel
+is described by where it ended up each time and by its looks. FCM on those descriptions gives
+memberships that are soft where the cues disagree or regions are alike.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fcmseg.clustering.fitting import Settings, fit_centers
+from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.samples import Samples
+from fcmseg.dataset import Scenes, survey
+from fcmseg.errors import InputError, check_number
+from fcmseg.features.class_values import brightness_order, class_means, class_values
+from fcmseg.features.region_graph import Cues, RegionGraph, region_graph
+from fcmseg.features.space import Features, Space
+from fcmseg.features.superpixels import Superpixels, find_superpixels
+from fcmseg.markers import impose_markers, marked_pixels
+from fcmseg.methods.base import Maps, OneImageMethod
+from fcmseg.scene import Scene
+
+# From scripts/fit_region_cues.py, on 25 BSDS500 validation photos.
+CUES = {
+    "color": Cues(2.55, 1.68, 0.38, 0.00, 0.61, 0.21, 0.97, 0.82, -0.37),
+    "gray": Cues(2.17, 0.60, 0.48, 0.00, 0.52, 0.34, 0.99, 0.30, -0.41),
+    "deep": Cues(1.59, 1.22, 0.26, 1.43, 0.80, -0.17, 0.94, 0.50, -0.06),
+}
+
+_CHROMA = 2  # shading changes lightness within a thing, so hue tells things apart better
+_SURE = 300  # down to this many regions, merges are too plain to be worth repeating
+_DOUBTED = (("palette", "deep"), ("grain",), ("smaller",), ("gradient", "change"))
+_TRUST = (0.5, 1.8)
+_MAIN_WEIGHT = 2.0  # the length of the main merging's coordinates; the repeats have 1
+_LOOKS_WEIGHT = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regions(OneImageMethod):
+    """FCM on superpixels: object-like regions of a photo.
+
+    Parameters
+    ----------
+    detail : float
+        For `n_classes="auto"`: above 0 keeps more regions, below 0 fewer. 1 about doubles them.
+    n_superpixels : int
+        About how many pieces the image is cut into first. No region is smaller than one.
+    """
+
+    name = "regions"
+
+    detail: float = 0.0
+    n_superpixels: int = 1000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("detail", self.detail)
+        check_number("n_superpixels", self.n_superpixels, at_least=2, at_most=20_000, whole=True)
+
+    def run(
+        self, scene: Scene, space: Space, n_classes: int | None, settings: Settings
+    ) -> tuple[Fit, Maps]:
+        if isinstance(settings.init, np.ndarray):
+            raise InputError("method 'regions' finds its own starts; use markers instead of init")
+        rng = np.random.default_rng(settings.random_state)
+        planes, superpixels, graph = describe(scene, space, self.n_superpixels, rng)
+        if len(graph) < (n_classes or 2):
+            raise InputError(
+                f"{scene.name}: has only {len(graph)} superpixels, too few for the classes"
+            )
+        marks = _superpixel_marks(scene, superpixels)
+        cues = CUES[cue_set(space, planes)]
+        cues = cues._replace(bias=cues.bias + self.detail)
+        partitions = _partitions(graph.marked(marks), marks, cues, n_classes)
+        fit, u = self._cluster(graph, partitions, settings)
+
+        at = scene.sample(2**15)
+        values = class_values(scene, space, at, u[:, superpixels.at(at)] ** (self.m or 2))
+        order = _order(brightness_order(values, bool(space.whites)), partitions[0], marks)
+        labels, memberships = superpixels.to_pixels(planes, u[order])
+        if scene.markers is not None:
+            impose_markers(scene, labels, memberships)
+        return replace(fit, centers=values[order]), Maps(labels, memberships)
+
+    def _cluster(
+        self, graph: RegionGraph, partitions: list[np.ndarray], settings: Settings
+    ) -> tuple[Fit, np.ndarray]:
+        """The fit, and the superpixels' memberships in the order of the first partition."""
+        count, rule = partitions[0].max() + 1, self.rule({})
+        main, *repeats = (np.eye(count, dtype=np.float32)[groups] for groups in partitions)
+        rows = np.hstack([_MAIN_WEIGHT * main, *repeats, _LOOKS_WEIGHT * graph.looks()])
+        # Each region weighs the same. By area, large regions drag the centers of small ones away.
+        samples = Samples(rows.T, graph.sizes / (graph.sizes @ main)[partitions[0]])
+        starts = class_means(main.T * samples.w, rows)
+        fit = fit_centers(rule, samples, replace(settings, n_classes=count, init=starts))
+        return fit, rule.assign(samples, fit.centers)[1]
+
+
+def describe(
+    scene: Scene, space: Space, n_superpixels: int, rng: np.random.Generator
+) -> tuple[np.ndarray, Superpixels, RegionGraph]:
+    """The feature planes, their superpixels, and the graph of those."""
+    patches = space.patches(scene).principal() if space.features.kind == "deep" else None
+    if patches is not None:  # they are too coarse to place a border; color does that
+        space = survey(Scenes([lambda: scene], scene.name), Features(), 2)
+    planes = space.encode(scene).planes
+    if space.features == Features("lab"):
+        planes[1:] *= _CHROMA
+    superpixels = find_superpixels(planes, scene.inside, n_superpixels)
+    deep = None if patches is None else patches.at(superpixels.centroids())
+    return planes, superpixels, region_graph(superpixels, deep, rng)
+
+
+def cue_set(space: Space, planes: np.ndarray) -> str:
+    return "deep" if space.features.kind == "deep" else "gray" if len(planes) == 1 else "color"
+
+
+def _partitions(
+    graph: RegionGraph, marks: np.ndarray, cues: Cues, count: int | None
+) -> list[np.ndarray]:
+    """Each superpixel's region under `cues`, and then under each variation of them."""
+    seeded = np.unique(np.where(marks, -marks, np.arange(len(marks))), return_inverse=True)[1]
+    pieces = graph.grouped(seeded).tree(cues, _SURE).cut(1)[seeded]
+    graph = graph.grouped(pieces)
+    n_things = graph.tree(cues).natural_count
+    count = count or min(max(n_things, 2), 255)
+    if len(graph) < count:
+        raise InputError(f"the markers leave only {len(graph)} regions for {count} classes")
+    variations = [
+        cues._replace(**{name: getattr(cues, name) * trust for name in names})
+        for names in _DOUBTED
+        for trust in _TRUST
+    ]
+    return [graph.partition(some, count, n_things)[pieces] for some in (cues, *variations)]
+
+
+def _superpixel_marks(scene: Scene, superpixels: Superpixels) -> np.ndarray:
+    """The commonest marker in each superpixel, or 0. Every marked class gets at least one."""
+    if scene.markers is None:
+        return np.zeros(len(superpixels), np.intp)
+    at, classes = marked_pixels(scene)
+    votes = np.zeros((len(superpixels), classes.max() + 2), np.intp)
+    np.add.at(votes, (superpixels.at(at), classes + 1), 1)
+    marks = votes.argmax(axis=1)
+    for outvoted in np.setdiff1d(classes + 1, marks):
+        spare = votes[:, outvoted] * (np.bincount(marks)[marks] > 1)
+        if not spare.any():
+            raise InputError(
+                f"{scene.name}: marker {outvoted} shares its superpixel with another; "
+                "mark more pixels or raise n_superpixels"
+            )
+        marks[spare.argmax()] = outvoted
+    return marks
+
+
+def _order(by_brightness: np.ndarray, groups: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """The group of each label: marked groups keep their numbers, and the others fill the gaps."""
+    order = np.full(len(by_brightness), -1)
+    order[marks[marks > 0] - 1] = groups[marks > 0]
+    order[order < 0] = by_brightness[~np.isin(by_brightness, order)]
+    return order
