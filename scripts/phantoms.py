@@ -25,7 +25,9 @@ def with_gaussian_noise(truth, variance, seed=0):
 
 def with_salt_and_pepper(truth, share, seed=0):
     draw = np.random.default_rng(seed).random(truth.shape)
-    return np.select([draw < share / 2, draw < share], [0, 255], 85 * (truth - 1)).astype(np.uint8)
+    return np.select([draw < share / 2, draw < share], [0, 255], 85.0 * (truth - 1)).astype(
+        np.uint8
+    )
 
 
 def blobs(share, shape=(384, 384), seed=0):

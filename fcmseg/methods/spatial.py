@@ -1,8 +1,67 @@
-from dataclasses import dataclass
+"""The default method: FCM that adapts to the noise, keeps edges and finds small classes."""
 
-from fcmseg.methods.base import Method
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fcmseg.clustering.fitting import Settings
+from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.small_classes import fit_any_size
+from fcmseg.dataset import Prepared
+from fcmseg.errors import check_number
+from fcmseg.features import smoothing
+from fcmseg.features.grid import Grid
+from fcmseg.features.impulses import remove_impulses
+from fcmseg.features.noise import measure_noise, noise_patches
+from fcmseg.features.padding import find_padding
+from fcmseg.methods.base import Maps, Method
+from fcmseg.scene import Scene
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spatial(Method):
-    name = "spatial"
+    """FCM on neighborhood means that follow the measured noise and stop at edges.
+
+    Parameters
+    ----------
+    strength : float
+        Multiplies the measured noise. 0 turns the smoothing off.
+    small_classes : bool
+        Let a small class have its own label where FCM would rather split a large one.
+    """
+
+    name: ClassVar[str] = "spatial"
+    halo: ClassVar[int | None] = smoothing.HALO + 2
+
+    strength: float = 1.0
+    small_classes: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("strength", self.strength, at_least=0)
+
+    def restrict(self, scene: Scene) -> Scene:
+        padding = None if scene.masked else find_padding(scene)
+        if padding is None:
+            return scene
+        where, value = padding
+        note = f"left out padding of value {value:g} ({where.mean():.0%} of the image)"
+        return scene.without(where, note)
+
+    def prepare(self, grid: Grid) -> Grid:
+        noise = grid.scene.memo["noise"] = grid.scene.noise or measure_noise(noise_patches(grid))
+        if noise.impulses is not None:
+            remove_impulses(grid.planes, noise.impulses)
+        planes = smoothing.smooth(grid.planes, grid.scene.spacing, noise, self.strength)
+        return Grid(planes, grid.scene)
+
+    def fit(self, data: Prepared, settings: Settings) -> Fit:
+        if not self.small_classes or settings.anchors is not None:
+            return super().fit(data, settings)
+        return fit_any_size(self.rule({}), data.sketch, settings)
+
+    def assign(self, grid: Grid, fit: Fit) -> Maps:
+        if sigma := self.strength * grid.scene.memo["noise"].sigma:
+            smoothing.vote(grid.planes, grid.scene.spacing, sigma, fit.centers)
+        return super().assign(grid, fit)

@@ -1,0 +1,111 @@
+"""Measures an image's noise on small patches, which chunks can gather separately."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcmseg.features.grid import Grid
+from fcmseg.features.impulses import Impulses, remove_impulses
+from fcmseg.kernels.layout import LIMIT
+
+_SIDE = 7
+_N_PATCHES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """`sigma` is the noise and `span` the range of the signal, as lengths in feature space."""
+
+    sigma: float
+    span: float
+    impulses: Impulses | None = None
+
+
+def noise_patches(grid: Grid) -> np.ndarray:
+    """Whole patches (n, features, 7, 7) inside the mask, in the plane of the finest spacing."""
+    scene = grid.scene
+    whole = scene.place.whole if scene.place else scene.shape
+    across = max(range(3), key=lambda axis: (whole[axis] < _SIDE, scene.spacing[axis]))
+    centers = np.array(scene.sample(min(_N_PATCHES, 16 + int(np.prod(whole)) // 32)))
+    steps = np.insert(np.indices((_SIDE, _SIDE)) - _SIDE // 2, across, 0, axis=0)
+    reach = steps.max(axis=(1, 2))[:, None]
+    fits = ((centers >= reach) & (centers < np.array(scene.shape)[:, None] - reach)).all(axis=0)
+    patches = grid.planes[:, *(centers[:, fits, None, None] + steps[:, None])].swapaxes(0, 1)
+    return patches[(patches[:, 0] <= LIMIT).all(axis=(1, 2))]
+
+
+def measure_noise(patches: np.ndarray) -> Noise:
+    if len(patches) < 4:
+        return Noise(0.0, 1.0)
+    stack = np.ascontiguousarray(patches.swapaxes(0, 1))
+    impulses, span = _find_impulses(stack)
+    if impulses.support:
+        remove_impulses(stack, impulses, flat=True)
+    return Noise(_sigma(stack), span, impulses)
+
+
+def _details(stack: np.ndarray, lag: int) -> np.ndarray:
+    """Mixed second differences. They are blind to slopes and to level and upright edges."""
+    rows = stack[..., lag:, :] - stack[..., :-lag, :]
+    return np.abs(rows[..., lag:] - rows[..., :-lag]) / 2
+
+
+def _sigma(stack: np.ndarray) -> float:
+    # Clipped areas have no noise, and a drawing varies only at edges between flat areas.
+    same = (stack[..., 1:, :-1] == stack[..., :-1, :-1]) & (
+        stack[..., :-1, 1:] == stack[..., :-1, :-1]
+    )
+    flatness = same.all(axis=0).mean(axis=(1, 2))
+    noisy = flatness < 0.3
+    if 2 * noisy.sum() <= (flatness < 1).sum():
+        return 0.0
+    near, middle, far = (
+        float(np.linalg.norm([_core_rms(details) for details in _details(stack[:, noisy], lag)]))
+        for lag in (1, 2, 3)
+    )
+    # Interpolation and reconstruction correlate the noise, which hides it from adjacent pixels.
+    # At longer lags noise levels off while structure keeps growing, so the growth is taken out.
+    return max(near, min(middle, 2 * middle - far))
+
+
+def _core_rms(magnitudes: np.ndarray) -> float:
+    """The sigma of the Gaussian core, approached from below so that edges stay out of it."""
+    ranked = np.sort(magnitudes, axis=None).astype(np.float64)
+    squares = np.cumsum(ranked**2)
+    sigma = ranked[int(0.38 * len(ranked))] / 0.496
+    for _ in range(5):
+        kept = max(int(np.searchsorted(ranked, 2.5 * sigma, side="right")), 1)
+        sigma = np.sqrt(squares[kept - 1] / kept) / 0.9546
+    return float(sigma)
+
+
+def _find_impulses(stack: np.ndarray) -> tuple[Impulses, float]:
+    """How to tell impulses in this image, and the span of the other pixels."""
+    p, inner = len(stack), _SIDE - 2
+    shifts = [(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]
+    neighbors = np.stack([stack[..., y : y + inner, x : x + inner] for y, x in shifts], axis=-1)
+    neighbors, own = neighbors.reshape(p, -1, 8), stack[..., 1:-1, 1:-1].reshape(p, -1)
+    median = np.sort(neighbors)[..., 4]
+    gap = np.linalg.norm(own - median, axis=0)
+    siding = (((neighbors - own[..., None]) ** 2).sum(axis=0) < 0.44 * gap[:, None] ** 2).sum(
+        axis=1
+    )
+    ranked = np.sort(median)
+    span = float(np.linalg.norm(ranked[:, -1 - len(gap) // 200] - ranked[:, len(gap) // 200]))
+    details = np.sort(_details(stack, 1).reshape(p, -1))
+    floor = float(np.linalg.norm(details[:, details.shape[1] // 7])) / 0.18
+    lone = (siding == 0) & (gap > max(4.5 * floor, 0.2 * span))
+    least, most = own.min(axis=1), own.max(axis=1)
+    extreme = ((own == least[:, None]) | (own == most[:, None])).any(axis=0)
+    rate = lone.mean()
+    if rate > 0.003 and lone.sum() > 8 and extreme[lone].mean() > 0.8:  # salt and pepper
+        return Impulses(least, most, 3 * floor, support=0.5), span
+    if rate > 0.01 and lone.sum() > 8:  # impulses of any value
+        return Impulses(np.full(p, np.inf), most, max(3 * floor, 0.1 * span), support=0.25), span
+    # Otherwise only what lies beyond the image's range is suspect. In that range, lone pixels stay.
+    usual = own[:, (siding > 1) | (gap <= 3 * floor)]
+    usual = np.hstack([usual, median])
+    margin = 0.05 * span + floor + 1e-6
+    return Impulses(usual.min(axis=1) - margin, usual.max(axis=1) + margin, 4.5 * floor), span
