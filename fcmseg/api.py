@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg.chunked.fitting import fit_chunked, segment_chunked
+from fcmseg.chunked.opening import open_chunked
+from fcmseg.chunked.store import StoredImage
 from fcmseg.clustering.fitting import unconverged
 from fcmseg.clustering.loop import MAX_ITER, TOL
 from fcmseg.dataset import Scenes, survey
@@ -55,7 +58,8 @@ def segment(
     Parameters
     ----------
     image : path, array, Image, nibabel or PIL image, Dask or Zarr array
-        2-D or 3-D; gray, color or multichannel. It is never modified.
+        2-D or 3-D; gray, color or multichannel. It is never modified. Dask, Zarr and what would
+        not fit in memory are segmented in chunks, and the result's maps are Dask arrays.
     n_classes : int or "auto"
         2 to 255. The default is 3, or the highest number in `markers`.
     method : str or Method
@@ -103,7 +107,13 @@ def segment(
         _count(n_classes), method, m, as_features(features), contrast,
         init, n_init, max_iter, tol, stop, random_state,
     )  # fmt: skip
-    image = as_image(image, channel_axis=channel_axis, spacing=spacing, unit=unit)
+    stored = open_chunked(image, request.n_classes, channel_axis)
+    image = as_image(stored or image, channel_axis=channel_axis, spacing=spacing, unit=unit)
+    if isinstance(image, StoredImage):
+        arrays = {"markers": markers, "sample_weight": sample_weight}
+        result = segment_chunked(image, mask, request, n_threads, progress, **arrays)
+        _warn(image.name, result.warnings)
+        return result
     if markers is not None:
         markers = load_markers(markers, image)
         request = replace(request, n_classes=_marked_count(n_classes, int(markers.max()), image))
@@ -153,15 +163,10 @@ def fit(
         _count(n_classes), method, m, as_features(features), contrast,
         init, n_init, max_iter, tol, stop, random_state,
     )  # fmt: skip
-    single = isinstance(images, str) or hasattr(images, "shape") or not isinstance(images, Iterable)
-    sources = [images] if single else list(images)
-    masks = mask if isinstance(mask, list | tuple) else [mask] * len(sources)
-    if not sources or len(masks) != len(sources):
-        raise InputError(
-            f"fit needs images and a mask for each; got {len(sources)} and {len(masks)}"
-        )
+    sources, masks = with_masks(images, mask)
     read = partial(as_image, channel_axis=channel_axis, spacing=spacing, unit=unit)
-    first = read(sources[0])
+    stored = [open_chunked(source, request.n_classes, channel_axis) for source in sources]
+    first = read(stored[0] or sources[0])
     chosen, name = request.method_for(first), first.name if len(sources) == 1 else "the images"
     del first
     if isinstance(chosen, OneImageMethod) or request.features.kind == "own":
@@ -173,8 +178,12 @@ def fit(
     def load(index: int) -> Scene:
         return load_scene(read(sources[index]), chosen, masks[index])[0]
 
-    with using_threads(n_threads), _activity(progress, f"Fitting {name}"):
-        if len(sources) == 1:
+    with using_threads(n_threads), _activity(progress and not any(stored), f"Fitting {name}"):
+        if any(stored):
+            large = [(read(image), masks[i]) for i, image in enumerate(stored) if image]
+            small = [partial(load, i) for i, image in enumerate(stored) if not image]
+            model = fit_chunked(large, small, chosen, request, n_threads, progress)
+        elif len(sources) == 1:
             scene = load(0)
             model = train(Scenes([lambda: scene], name), chosen, request)
         else:
@@ -183,6 +192,18 @@ def fit(
             )
     _warn(name, model.warnings)
     return model
+
+
+def with_masks(images: Any, mask: Any) -> tuple[list[Any], Sequence[Any]]:
+    """One image or many as a list, and a mask for each."""
+    single = isinstance(images, str) or hasattr(images, "shape") or not isinstance(images, Iterable)
+    sources = [images] if single else list(images)
+    masks = mask if isinstance(mask, list | tuple) else [mask] * len(sources)
+    if not sources or len(masks) != len(sources):
+        raise InputError(
+            f"fit needs images and a mask for each; got {len(sources)} and {len(masks)}"
+        )
+    return sources, masks
 
 
 def _segment_scene(

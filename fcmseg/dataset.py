@@ -69,6 +69,11 @@ def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
         if (found := glance.values.shape[1]) != n_channels and not (color and found == 1):
             raise InputError(f"{glance.name}: has {found} channel(s), but others have {n_channels}")
     _check_distinct(dataset.name, [glance.distinct for glance in glances], n_classes)
+    # Many chunks have no sample of their own, and their extra values would change the scale.
+    if any(glance.n_sampled is not None for glance in glances):
+        sampled = [replace(g, values=g.values[: g.n_sampled]) for g in glances]
+        if _n_distinct([glance.values.T for glance in sampled], n_classes) == n_classes:
+            glances = sampled
     whites: dict[str, float] = {}
     for glance in glances if color else ():
         whites[glance.dtype] = max(whites.get(glance.dtype, 0.0), glance.white)
@@ -97,6 +102,7 @@ class _Glance:
     white: float
     values: np.ndarray  # (n, channels)
     distinct: np.ndarray  # (features, at most n_classes)
+    n_sampled: int | None  # for a chunk, the rows of `values` that come before the rare ones
 
 
 def _glance(scene: Scene, count: int, n_classes: int, features: Features) -> _Glance:
@@ -113,13 +119,20 @@ def _glance(scene: Scene, count: int, n_classes: int, features: Features) -> _Gl
             values = np.vstack([values, distinct.T])
     needs_white = scene.data.shape[-1] == 1 or scene.color
     white = own_white(scene) if needs_white else 1.0
-    return _Glance(scene.name, scene.color, scene.data.dtype.name, white, values, distinct)
+    n_sampled = len(at[0]) if scene.place else None
+    return _Glance(
+        scene.name, scene.color, scene.data.dtype.name, white, values, distinct, n_sampled
+    )
+
+
+def _n_distinct(parts: list[np.ndarray], limit: int) -> int:
+    width = max(map(len, parts))
+    columns = np.hstack([np.broadcast_to(part, (width, part.shape[1])) for part in parts])
+    return few_distinct(columns, limit).shape[1]
 
 
 def _check_distinct(name: str, parts: list[np.ndarray], n_classes: int) -> None:
-    width = max(map(len, parts))
-    columns = np.hstack([np.broadcast_to(part, (width, part.shape[1])) for part in parts])
-    found = few_distinct(columns, n_classes).shape[1]
+    found = _n_distinct(parts, n_classes)
     if found == 0:
         raise InputError(
             f"{name}: no pixel to segment; the mask is empty or all values are missing"
@@ -186,15 +199,22 @@ class Prepared:
     @cached_property
     def _sketch(self) -> tuple[Samples, bool]:
         bins: Any = 0
-        drawn, n_pixels = [], 0
-        for part, n_inside in self.map(partial(_sketch_part, count=self._sample_size)):
+        drawn, places, n_pixels = [], [], 0
+        for part, n_inside, at in self.map(partial(_sketch_part, count=self._sample_size)):
             n_pixels += n_inside
+            places.append(at)
             if isinstance(part, Samples):
                 drawn.append(part)
             else:
                 bins = bins + part
         sketch = joined(drawn if np.isscalar(bins) else [bin_means(bins), *drawn])
         everything = np.isscalar(bins) and len(sketch) == n_pixels
+        if all(at is not None for at in places):  # chunks
+            if not drawn:  # Bins this fine are within `tol`, so further passes gain nothing.
+                everything = True
+            elif self.dataset.n_images == 1:  # The image's own order gives the same start.
+                x = sketch.x[:, np.argsort(np.hstack(places))]
+                sketch = Samples(x, np.full(len(sketch), n_pixels / max(len(sketch), 1)))
         sketch = sketch.select(sketch.w > 0)
         if few_distinct(sketch.x, self.n_classes).shape[1] == self.n_classes:
             return sketch, everything
@@ -217,10 +237,12 @@ def _on_grid(
     return function(prepared_grid(scene, space, prepare))
 
 
-def _sketch_part(grid: Grid, count: int) -> tuple[Samples | np.ndarray, int]:
-    n_inside = grid.scene.n_inside
-    binned = len(grid.planes) == 1 and (grid.scene.place or n_inside > count // 4)
-    return histogram(grid.samples()) if binned else grid.sample(count), n_inside
+def _sketch_part(grid: Grid, count: int) -> tuple[Samples | np.ndarray, int, Any]:
+    """The part, the pixels that it stands for and, for a chunk, the positions of those drawn."""
+    scene = grid.scene
+    if len(grid.planes) == 1 and (scene.place or scene.n_inside > count // 4):
+        return histogram(grid.samples()), scene.n_inside, scene.place and ()
+    return grid.sample(count), scene.n_inside, scene.place and scene.positions(scene.sample(count))
 
 
 def _distinct_features(grid: Grid, limit: int) -> np.ndarray:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from fcmseg import __version__
+from fcmseg.chunked.opening import open_chunked
+from fcmseg.chunked.store import StoredImage
 from fcmseg.clustering.loop import Fit
 from fcmseg.dataset import prepared_grid
 from fcmseg.errors import InputError
@@ -54,6 +56,10 @@ class Model:
         """(n_classes, n_channels), in the units of the fitted images."""
         return self.values * self.space.largest_white
 
+    @property
+    def converged(self) -> bool:
+        return self.fit.converged
+
     def __repr__(self) -> str:
         return f"<Model: {self.n_classes} classes, method {self.method.name!r}>"
 
@@ -66,9 +72,15 @@ class Model:
         spacing: Any = None,
         unit: str | None = None,
         n_threads: int | None = None,
+        progress: bool = False,
     ) -> Segmentation:
         """Segment an image into these classes. The arguments are those of `fcmseg.segment`."""
-        image = as_image(image, channel_axis=channel_axis, spacing=spacing, unit=unit)
+        stored = open_chunked(image, self.n_classes, channel_axis)
+        image = as_image(stored or image, channel_axis=channel_axis, spacing=spacing, unit=unit)
+        if isinstance(image, StoredImage):
+            from fcmseg.chunked.fitting import apply_chunked
+
+            return apply_chunked(image, mask, self, n_threads, progress)
         with using_threads(n_threads):
             return self.segment_scene(image, *load_scene(image, self.method, mask))
 

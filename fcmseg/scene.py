@@ -78,13 +78,14 @@ class Scene:
 
     def bounding_box(self) -> Box:
         """The box around the mask, or everything where cropping would gain little."""
-        everything = tuple(slice(0, size) for size in self.shape)
-        if self.inside is None or not self.inside.any():
-            return everything
-        rows = self.inside.any(axis=2)
-        used = map(np.flatnonzero, (rows.any(axis=1), rows.any(axis=0), self.inside.any((0, 1))))
-        box = tuple(slice(int(at[0]), int(at[-1]) + 1) for at in used)
-        return box if self.inside[box].size < 0.7 * self.inside.size else everything
+        return box_around(self.used_slices())
+
+    def used_slices(self) -> list[np.ndarray]:
+        """For each axis, which of its slices hold a pixel that is inside."""
+        if self.inside is None:
+            return [np.ones(size, bool) for size in self.shape]
+        rows, columns = np.asarray(self.inside.any(axis=2)), self.inside.any(axis=(0, 1))
+        return [np.asarray(used) for used in (rows.any(axis=1), rows.any(axis=0), columns)]
 
     def cropped(self, box: Box) -> Scene:
         arrays = {
@@ -93,6 +94,13 @@ class Scene:
             if getattr(self, name) is not None
         }
         return replace(self, **arrays)
+
+    def positions(self, at: tuple[np.ndarray, ...]) -> np.ndarray:
+        """Where some pixels of a chunk come in its whole volume's C order."""
+        assert self.place is not None
+        return np.ravel_multi_index(
+            tuple(np.add(np.transpose(at), self.place.origin).T), self.place.whole
+        )
 
     def sample(self, count: int) -> tuple[np.ndarray, ...]:
         """Indices of about `count` evenly spread pixels inside the mask.
@@ -121,6 +129,15 @@ class Scene:
         return tuple(at if self.inside is None else at[:, self.inside[tuple(at)]])
 
 
+def box_around(used: list[np.ndarray]) -> Box:
+    everything = tuple(slice(0, len(flags)) for flags in used)
+    if not used[0].any():
+        return everything
+    box = tuple(slice(int(at[0]), int(at[-1]) + 1) for at in map(np.flatnonzero, used))
+    size = math.prod(side.stop - side.start for side in box)
+    return box if size < 0.7 * math.prod(map(len, used)) else everything
+
+
 def lifted(array: np.ndarray, n_spatial: int) -> np.ndarray:
     return array[(None,) * (3 - n_spatial)]
 
@@ -138,7 +155,7 @@ def scene_of(
     inside = np.ascontiguousarray(np.logical_and.reduce(limits)) if limits else None
     if inside is not None and inside.all():
         inside = None
-    color = image.color and not _is_gray(data, inside)
+    color = image.color and not all_gray(data, inside)
     spacing = image.spacing or (1.0,) * n_spatial
     return Scene(
         data[..., :1] if image.color and not color else data,
@@ -171,7 +188,7 @@ def _finite(array: Any) -> np.ndarray:
     return np.logical_and.reduce([np.isfinite(array[..., i]) for i in range(array.shape[-1])])
 
 
-def _is_gray(rgb: np.ndarray, inside: np.ndarray | None) -> bool:
+def all_gray(rgb: np.ndarray, inside: np.ndarray | None) -> bool:
     """A gray image saved as RGB must give the same result as when saved as gray."""
     for step in (8, 1):  # a glance settles it for nearly all color images
         part = np.s_[:, ::step, ::step]

@@ -43,6 +43,11 @@ def format_of(path: Path) -> str | None:
     return "dicom" if path.name != "DICOMDIR" and _head(path)[128:] == b"DICM" else None
 
 
+def is_zarr(path: Path) -> bool:
+    """Whether this is the folder of a Zarr array or group, which is read in chunks."""
+    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
 def reader_of(path: Path) -> ModuleType:
     """The module that reads this file."""
     head, name = _head(path), format_of(path)

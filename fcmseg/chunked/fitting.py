@@ -1,0 +1,127 @@
+"""Fits and applies one model across the blocks of an image."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from fcmseg.chunked.blocks import plan_blocks
+from fcmseg.chunked.memory import bytes_per_pixel
+from fcmseg.chunked.opening import MOST_AUTOMATIC_CLASSES, open_mask
+from fcmseg.chunked.store import StoredImage
+from fcmseg.dataset import survey
+from fcmseg.errors import InputError, check_number, import_extra
+from fcmseg.features.space import Features, Space
+from fcmseg.methods import METHODS, Method
+from fcmseg.methods.spatial import Spatial
+from fcmseg.model import Model
+from fcmseg.request import Request
+from fcmseg.scene import Scene
+from fcmseg.training import train
+
+if TYPE_CHECKING:
+    from fcmseg.chunked.volume import Volume
+    from fcmseg.result import Segmentation
+
+
+def check_chunkable(name: str, method: Method, features: Features, **arrays: Any) -> None:
+    """Refuse before anything is read."""
+    why = f"{name} is segmented in chunks, being Dask, Zarr or too large for memory, and"
+    if method.halo is None:
+        usable = ", ".join(key for key, kind in METHODS.items() if kind.halo is not None)
+        raise InputError(f"{why} method {method.name!r} cannot run in chunks; use one of {usable}")
+    if not features.pointwise:
+        raise InputError(f"{why} {features.kind} features cannot be computed in chunks")
+    for option in (option for option, array in arrays.items() if array is not None):
+        raise InputError(f"{why} {option} cannot be used in chunks")
+    import_extra("dask.array", "dask", f"{name} is too large for memory, so it")
+
+
+def open_volume(
+    image: StoredImage,
+    mask: Any,
+    method: Method,
+    n_classes: int | None,
+    n_threads: int | None,
+    progress: bool,
+) -> Volume:
+    from fcmseg.chunked.census import counted
+    from fcmseg.chunked.tasks import Runner
+    from fcmseg.chunked.volume import Facts, Volume
+
+    if n_threads is not None:
+        check_number("n_threads", n_threads, at_least=1, whole=True)
+    store = image.store
+    size = bytes_per_pixel(store.dtype, store.n_channels, n_classes or MOST_AUTOMATIC_CLASSES)
+    volume = Volume(
+        image,
+        None if mask is None or mask is False else open_mask(mask, image),
+        plan_blocks(store, method.halo or 0, size),
+        Facts(image.name, image.spacing, masked=mask is not None, color=image.color),
+        Runner(n_threads, progress),
+    )
+    return counted(volume, without_padding=isinstance(method, Spatial))
+
+
+def fit_volumes(
+    volumes: Sequence[Volume],
+    method: Method,
+    request: Request,
+    small: Sequence[Callable[[], Scene]] = (),
+) -> tuple[Model, list[Volume]]:
+    """The model, and the volumes with their noise measured."""
+    from fcmseg.chunked.volume import Volumes
+
+    bare = Volumes([volume.for_pass("Sampling", 0) for volume in volumes], small)
+    space = method.adapt(survey(bare, request.features, request.n_classes or 2))
+    volumes = [_ready(volume, method, space) for volume in volumes]
+    return train(Volumes(volumes, small), method, request, space=space), volumes
+
+
+def _ready(volume: Volume, method: Method, space: Space) -> Volume:
+    from fcmseg.chunked.census import with_noise
+
+    return with_noise(volume, space) if isinstance(method, Spatial) else volume
+
+
+def segment_chunked(
+    image: StoredImage,
+    mask: Any,
+    request: Request,
+    n_threads: int | None,
+    progress: bool,
+    **arrays: Any,
+) -> Segmentation:
+    method = request.method_for(image)
+    check_chunkable(image.name, method, request.features, **arrays)
+    from fcmseg.chunked.result import lazy_result
+
+    volume = open_volume(image, mask, method, request.n_classes, n_threads, progress)
+    model, [volume] = fit_volumes([volume], method, request)
+    return lazy_result(volume, model)
+
+
+def fit_chunked(
+    large: Iterable[tuple[Any, Any]],
+    small: Sequence[Callable[[], Scene]],
+    method: Method,
+    request: Request,
+    n_threads: int | None,
+    progress: bool,
+) -> Model:
+    """Pool some unread images, each with its mask, and others that are loaded whole."""
+    volumes = []
+    for image, mask in large:
+        check_chunkable(image.name, method, request.features)
+        volumes.append(open_volume(image, mask, method, request.n_classes, n_threads, progress))
+    return fit_volumes(volumes, method, request, small)[0]
+
+
+def apply_chunked(
+    image: StoredImage, mask: Any, model: Model, n_threads: int | None, progress: bool
+) -> Segmentation:
+    check_chunkable(image.name, model.method, model.space.features)
+    from fcmseg.chunked.result import lazy_result
+
+    volume = open_volume(image, mask, model.method, model.n_classes, n_threads, progress)
+    return lazy_result(_ready(volume, model.method, model.space), model)

@@ -1,0 +1,136 @@
+"""Builds Dask graphs with a task a block, and hands them to the active scheduler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+from uuid import uuid4
+
+import dask.array as da
+import dask.threaded
+import numpy as np
+from dask.base import get_scheduler
+from dask.highlevelgraph import HighLevelGraph
+
+from fcmseg.chunked import blocks as planning
+from fcmseg.chunked.blocks import Blocks, Index
+from fcmseg.chunked.memory import usable_memory
+from fcmseg.chunked.store import Store
+from fcmseg.threads import available_cores, using_threads
+
+# Gives the function for one block, which takes that block's window of each store.
+Work = Callable[[Index], Callable[..., Any]]
+
+# Results are reduced after each graph, so they never pile up.
+_TASKS_A_THREAD = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """The windows of some stores that share one grid."""
+
+    blocks: Blocks
+    stores: tuple[Store, ...]
+    windowed: tuple[da.Array | None, ...]
+
+    @classmethod
+    def of(cls, blocks: Blocks, stores: Iterable[Store]) -> Graph:
+        stores = tuple(stores)
+        return cls(
+            blocks, stores, tuple(_windowed(s, blocks) if s.is_dask else None for s in stores)
+        )
+
+    def tasks(self, work: Work, indices: Iterable[Index]) -> tuple[str, HighLevelGraph]:
+        """A layer whose keys are its name and a block's index."""
+        name = f"fcmseg-{uuid4().hex}"
+        layer: Any = {(name, *at): (partial(_alone, work(at)), *self._reads(at)) for at in indices}
+        arrays: Any = [array for array in self.windowed if array is not None]
+        return name, HighLevelGraph.from_collections(name, layer, arrays)
+
+    def _reads(self, index: Index) -> Iterator[tuple[Any, ...]]:
+        """A file is read with the halo, so that no block waits in memory for its neighbors."""
+        window = self.blocks.window(index)
+        for store, array in zip(self.stores, self.windowed, strict=True):
+            if array is not None:
+                at = dict(zip(store.spatial, index, strict=True))
+                fetched: Any = (array.name, *(at.get(axis, 0) for axis in range(array.ndim)))
+            elif isinstance(store.array, np.ndarray):  # a worker is sent only its own part
+                fetched = (partial(np.asanyarray, store.fetch(window)),)
+            else:
+                fetched = (partial(store.fetch, window),)
+            yield store.layout().pixels, fetched
+
+
+def _alone(function: Callable[..., Any], *windows: np.ndarray) -> Any:
+    with using_threads(1):  # Dask already runs a task on each core.
+        return function(*windows)
+
+
+def _windowed(store: Store, blocks: Blocks) -> da.Array:
+    """The array with a window for each chunk. Dask's `overlap` would move the cuts."""
+    array = store.array.rechunk({a: -1 for a in range(store.array.ndim) if a not in store.spatial})
+    for own_axis, axis in enumerate(store.spatial):
+        spans = blocks.spans(own_axis, blocks.halo)
+        if blocks.halo:
+            array = da.concatenate([array[(slice(None),) * axis + (s,)] for s in spans], axis)
+        array = array.rechunk({axis: tuple(s.stop - s.start for s in spans)}, method="tasks")
+    return array
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs passes over the blocks: on the active `Client` if there is one, else on threads."""
+
+    n_threads: int | None = None
+    progress: bool = False
+
+    def run(self, graph: Graph, work: Work, title: str) -> Iterator[Any]:
+        """Each block's result, in the blocks' order."""
+        get = get_scheduler() or dask.threaded.get
+        width = self._width(getattr(get, "__self__", None))
+        waiting = iter(graph.blocks)
+        with self._bar(title, len(graph.blocks)) as advance:
+            while indices := list(islice(waiting, _TASKS_A_THREAD * width)):
+                name, tasks = graph.tasks(work, indices)
+                keys: Any = [(name, *index) for index in indices]
+                yield from get(tasks.cull(keys), keys, num_workers=width)
+                advance(len(indices))
+
+    def _width(self, client: Any) -> int:
+        if client is not None:
+            return max(sum(client.nthreads().values()), 1)
+        affordable = usable_memory() / (1.5 * planning.BLOCK_BYTES)
+        return self.n_threads or int(max(min(available_cores(), affordable), 1))
+
+    @contextmanager
+    def _bar(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        if not self.progress:
+            yield lambda count: None
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            yield partial(bar.advance, bar.add_task(title, total=total))
+
+
+def lazy_array(
+    source: tuple[str, HighLevelGraph],
+    blocks: Blocks,
+    pick: Callable[[Any], np.ndarray],
+    dtype: Any,
+    leading: tuple[int, ...] = (),
+    trailing: tuple[int, ...] = (),
+) -> da.Array:
+    """A Dask array of one part of each block's result, with further axes that are not cut."""
+    (parent, graph), name = source, f"fcmseg-map-{uuid4().hex}"
+    before, after = (0,) * len(leading), (0,) * len(trailing)
+    layer: Any = {(name, *before, *index, *after): (pick, (parent, *index)) for index in blocks}
+    graph = HighLevelGraph({**graph.layers, name: layer}, {**graph.dependencies, name: {parent}})
+    cuts = [tuple(s.stop - s.start for s in blocks.spans(a, 0)) for a in range(len(blocks.shape))]
+    chunks = (*((n,) for n in leading), *cuts, *((n,) for n in trailing))
+    return da.Array(graph, name, chunks, dtype)

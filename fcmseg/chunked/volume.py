@@ -1,0 +1,132 @@
+"""An image as a dataset of blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fcmseg.chunked.blocks import Blocks, Index
+from fcmseg.chunked.padding import Padding
+from fcmseg.chunked.store import Store, StoredImage
+from fcmseg.chunked.tasks import Graph, Runner, Work
+from fcmseg.image import Image
+from fcmseg.scene import Box, Place, Scene, scene_of
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of the whole image. Blocks use this, and decide nothing for themselves.
+
+    `frame` is the box that the image would be cropped to in memory, and `share_inside` refers to
+    that. `top` is the highest value.
+    """
+
+    name: str
+    spacing: tuple[float, ...] | None
+    masked: bool
+    color: bool
+    gray_as_rgb: bool = False
+    frame: Box | None = None
+    share_inside: float | None = None
+    top: float | None = None
+    noise: Any = None
+    notes: tuple[str, ...] = ()
+
+    def scene(
+        self,
+        place: Place,
+        padding: Padding | None,
+        pixels: np.ma.MaskedArray,
+        mask: np.ma.MaskedArray | None = None,
+    ) -> Scene:
+        valid: Any = ~np.ma.getmaskarray(pixels).any(axis=-1) if np.ma.is_masked(pixels) else None
+        wanted = None if mask is None else (np.nan_to_num(mask.filled(0), posinf=0) != 0).any(-1)
+        data = pixels.data[..., :1] if self.gray_as_rgb else pixels.data
+        scene = scene_of(Image(data, -1, valid=valid, spacing=self.spacing), wanted)
+        if padding is not None:
+            scene = scene.without(padding.where(scene), "")
+        scene = replace(
+            scene,
+            masked=self.masked,
+            color=self.color,
+            name=self.name,
+            place=place,
+            share_inside=self.share_inside,
+            noise=self.noise,
+            notes=self.notes,
+        )
+        if self.top is not None:
+            scene.memo["top"] = self.top
+        return scene
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """One image, with a scene for each block. `title` is for the progress bar."""
+
+    image: StoredImage
+    mask: Store | None
+    blocks: Blocks
+    facts: Facts
+    runner: Runner
+    padding: dict[Index, Padding] = field(default_factory=dict)
+    title: str = "Fitting"
+
+    @property
+    def name(self) -> str:
+        return self.facts.name
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph.of(self.blocks, filter(None, (self.image.store, self.mask)))
+
+    def for_pass(self, title: str, halo: int) -> Volume:
+        """The same with at most this halo, unless padding was found in the present windows."""
+        halo = self.blocks.halo if self.padding else min(halo, self.blocks.halo)
+        return replace(self, title=title, blocks=replace(self.blocks, halo=halo))
+
+    def map(self, function: Callable[[Scene], T]) -> Iterator[T]:
+        return self.map_each(lambda index: function)
+
+    def map_each(self, function_for: Callable[[Index], Callable[[Scene], T]]) -> Iterator[T]:
+        """Like `map`, with each block's own function."""
+        return self.runner.run(self.graph, self.work(function_for), self.title)
+
+    def work(self, function_for: Callable[[Index], Callable[[Scene], Any]]) -> Work:
+        def for_block(index: Index) -> Callable[..., Any]:
+            place = self.blocks.place(index, self.facts.frame)
+            load = partial(self.facts.scene, place, self.padding.get(index))
+            return partial(_on_scene, function_for(index), load)
+
+        return for_block
+
+
+def _on_scene(function: Callable[[Scene], T], load: Callable[..., Scene], *windows: Any) -> T:
+    return function(load(*windows))
+
+
+@dataclass(frozen=True)
+class Volumes:
+    """The `Dataset` of one or more images that share classes. `small` ones are read whole."""
+
+    volumes: Sequence[Volume]
+    small: Sequence[Callable[[], Scene]] = ()
+
+    @property
+    def name(self) -> str:
+        return self.volumes[0].name if self.n_images == 1 else "the images"
+
+    @property
+    def n_images(self) -> int:
+        return len(self.volumes) + len(self.small)
+
+    def map(self, function: Callable[[Scene], T]) -> Iterator[T]:
+        for volume in self.volumes:
+            yield from volume.map(function)
+        yield from (function(load()) for load in self.small)
