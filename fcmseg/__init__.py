@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fcmseg.api import fit, segment
     from fcmseg.compare import compare_methods
     from fcmseg.errors import FitWarning, InputError
+    from fcmseg.estimator import FuzzyCMeans
     from fcmseg.image import Image
     from fcmseg.io import read_image
     from fcmseg.model import Model, load_model
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `import fcmseg` and `fcmseg --help` stay instant.
 _HOMES = {
     "FitWarning": "errors",
+    "FuzzyCMeans": "estimator",
     "Image": "image",
     "InputError": "errors",
     "Model": "model",
@@ -34,6 +36,7 @@ _HOMES = {
 
 __all__ = [
     "FitWarning",
+    "FuzzyCMeans",
     "Image",
     "InputError",
     "Model",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fcmseg.clustering.fitting import Settings
+from fcmseg.clustering.seeding import searching
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features.space import Features
 from fcmseg.image import Image
@@ -50,8 +51,9 @@ class Request:
         self.method_for(None)
 
     def settings(self, n_classes: int) -> Settings:
+        init = searching(self.init) if callable(self.init) else self.init
         return Settings(
-            n_classes, self.init, self.n_init, self.max_iter, self.tol, self.stop, self.random_state
+            n_classes, init, self.n_init, self.max_iter, self.tol, self.stop, self.random_state
         )
 
     def method_for(self, image: Image | None) -> Method:

@@ -13,6 +13,7 @@ from fcmseg.clustering.samples import Samples
 from fcmseg.dataset import Dataset, Prepared, survey
 from fcmseg.errors import InputError
 from fcmseg.features import color
+from fcmseg.features.space import Space
 from fcmseg.markers import anchored_on_pixels
 from fcmseg.methods import Method
 from fcmseg.model import Model
@@ -20,10 +21,16 @@ from fcmseg.request import Request
 from fcmseg.scene import Scene
 
 
-def train(dataset: Dataset, method: Method, request: Request, only: Scene | None = None) -> Model:
-    """`only` is the dataset's scene, if it has just one."""
+def train(
+    dataset: Dataset,
+    method: Method,
+    request: Request,
+    only: Scene | None = None,
+    space: Space | None = None,
+) -> Model:
+    """`only` is the dataset's scene, if it has just one. `space` saves the survey."""
     n_classes = request.n_classes
-    space = survey(dataset, request.features, n_classes or 2)
+    space = space or method.adapt(survey(dataset, request.features, n_classes or 2))
     data = Prepared(dataset, space, method.prepare, n_classes or 2)
     notes = []
     if method.m is None:
@@ -34,15 +41,18 @@ def train(dataset: Dataset, method: Method, request: Request, only: Scene | None
     if n_classes is None:
         from fcmseg.clustering.count import choose_count
 
-        n_classes = choose_count(data.sketch, method.m, request.random_state)
+        m = method.m if method.m > 1 else safe_fuzzifier(data.sketch)
+        n_classes = choose_count(data.sketch, m, request.random_state) + method.n_outlier_classes
         notes.append(f"chose {n_classes} classes")
     settings = _in_feature_units(request.settings(n_classes), data, only)
     marked = only is not None and only.markers is not None
     if marked:
         [settings] = data.map(lambda grid: anchored_on_pixels(settings, grid, data.sketch))
     fit = method.fit(data, settings)
-    values = _center_values(data, method, fit)
-    order = np.arange(len(values)) if marked else brightness_order(values, bool(space.whites))
+    values = center_values(data, method, fit)
+    order, inliers = np.arange(len(values)), slice(len(values) - method.n_outlier_classes)
+    if not marked:
+        order[inliers] = brightness_order(values[inliers], bool(space.whites))
     fit = fit.reordered(order)
     return Model(
         method,
@@ -52,7 +62,7 @@ def train(dataset: Dataset, method: Method, request: Request, only: Scene | None
         request.class_names(len(values)),
         request.record(method, space.features),
         tuple(notes),
-        tuple(doubts(fit, method.m, data.sketch)),
+        tuple(doubts(replace(fit, centers=fit.centers[inliers]), method.m, data.sketch)),
     )
 
 
@@ -75,9 +85,9 @@ def _in_feature_units(settings: Settings, data: Prepared, only: Scene | None) ->
     return replace(settings, init=_class_means(by_value[1] ** 2 * features.w, features.x.T))
 
 
-def _center_values(data: Prepared, method: Method, fit: Fit) -> np.ndarray:
+def center_values(data: Prepared, method: Method, fit: Fit) -> np.ndarray:
     """The centers as channel values. Where features cannot be turned back, the classes' means."""
-    if data.space.invertible:
+    if data.space.invertible and method.keeps_units:
         return data.space.to_values(fit.centers)
     features, sampled = data.sample()
     memberships = method.rule(fit.state).assign(features, fit.centers)[1]

@@ -20,7 +20,7 @@ from fcmseg.clustering.loop import (
     membership_change,
 )
 from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
+from fcmseg.clustering.samples import Samples, few_distinct
 from fcmseg.clustering.seeding import STARTS, Start
 from fcmseg.errors import InputError, check_choice, check_number
 
@@ -53,6 +53,11 @@ class Settings:
         elif isinstance(self.init, np.ndarray) and len(self.init) != self.n_classes:
             raise InputError(f"init has {len(self.init)} centers for {self.n_classes} classes")
 
+    def first_classes(self, count: int) -> Settings:
+        init = self.init[:count] if isinstance(self.init, np.ndarray) else self.init
+        anchors = None if self.anchors is None else self.anchors[:count]
+        return replace(self, n_classes=count, init=init, anchors=anchors)
+
     def stopping(self, rule: Rule, samples: Samples) -> Stopping:
         change = center_change if self.stop == "centers" else membership_change(rule, samples)
         return Stopping(self.max_iter, self.tol, change)
@@ -60,7 +65,8 @@ class Settings:
 
 def fit_centers(rule: Rule, sketch: Samples, settings: Settings, exact: Sweep | None = None) -> Fit:
     """Fit `sketch` from each start, keep the lowest objective, and finish on the `exact` sweep."""
-    stopping, sweep = settings.stopping(rule, sketch), partial(rule.sums, sketch)
+    stopping = settings.stopping(rule, sketch)
+    sweep: Sweep = partial(rule.sums, sketch)
     if settings.anchors is not None:
         sweep = _anchored(sweep, settings.anchors)
         exact = exact and _anchored(exact, settings.anchors)
@@ -86,10 +92,23 @@ def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:
         sums = sweep(centers)
         known, weight = anchors[:, :-1], anchors[:, -1:]
         sums[:, : anchors.shape[1]] += anchors
-        sums[:, -1] += ((weight * centers - known) ** 2 / np.maximum(weight, 1e-30)).sum(axis=1)
+        misses = weight * centers[:, : known.shape[1]] - known
+        sums[:, -1] += (misses**2 / np.maximum(weight, 1e-30)).sum(axis=1)
         return sums
 
     return with_anchors
+
+
+def without_outliers(samples: Samples, n_classes: int) -> Samples:
+    """Leave out what lies over three times as far from the median as 95% of the samples do.
+
+    Robust methods start from the rest, since k-means++ and FCM give a far outlier its own class.
+    """
+    quantile = partial(np.quantile, weights=samples.w, method="inverted_cdf")
+    distances = np.linalg.norm(samples.x.T - quantile(samples.x, 0.5, axis=1), axis=1)
+    near = distances <= 3 * quantile(distances, 0.95)
+    kept = samples if near.all() else samples.select(near)
+    return kept if few_distinct(kept.x, n_classes).shape[1] == n_classes else samples
 
 
 def safe_fuzzifier(samples: Samples) -> float:
@@ -124,8 +143,9 @@ def doubts(fit: Fit, m: float, samples: Samples) -> list[str]:
     )
     merged = np.flatnonzero(center_gaps(fit.centers) <= 0.02 * radius)
     if len(merged):
+        smaller = f", an m below {m:g}" if m > 1 else ""
         found.append(
             f"the centers of classes {', '.join(str(i + 1) for i in merged)} collapsed onto "
-            f"each other; use fewer classes, other starting centers or an m below {m:g}"
+            f"each other; use fewer classes{smaller} or other starting centers"
         )
     return found

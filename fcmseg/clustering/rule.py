@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,8 +13,8 @@ from fcmseg.clustering.samples import Samples
 from fcmseg.threads import in_parallel
 
 _NO_SUMS = np.empty((0, 0, 0))
-_NO_MEMBERSHIPS = np.empty((0, 0), np.float32)
-_NO_LABELS = np.empty(0, np.uint8)
+NO_MEMBERSHIPS = np.empty((0, 0), np.float32)
+NO_LABELS = np.empty(0, np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +23,18 @@ class Rule:
 
     m: float = 2.0
 
+    scatter: ClassVar[bool] = False  # p * p second moments come before the sums' last column
+
+    @property
+    def additive(self) -> bool:
+        """False if the sums need all samples at once, so that only a sketch can be fitted."""
+        return True
+
     def sums(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
         """(c, p + 2): a class's sum of a x and of a = w u^m. The last column adds up to J."""
-        from fcmseg.kernels.sweep import CHUNK
-
-        rows = np.zeros((-(-len(samples) // CHUNK), len(centers), len(samples.x) + 2))
-        self._sweep(samples, centers, rows, _NO_MEMBERSHIPS, _NO_LABELS)
+        p = len(samples.x)
+        rows = np.zeros((count_chunks(len(samples)), len(centers), p + 2 + self.scatter * p * p))
+        self._sweep(samples, centers, rows, NO_MEMBERSHIPS, NO_LABELS)
         return rows.sum(axis=0)
 
     def update(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
@@ -36,16 +45,43 @@ class Rule:
 
     def assign(self, samples: Samples, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Labels (n,) from 1 and memberships (c, n); both are 0 for excluded samples."""
-        labels = np.empty(len(samples), np.uint8)
-        memberships = np.empty((len(centers), len(samples)), np.float32)
-        self._sweep(samples, centers, _NO_SUMS, memberships, labels)
-        return labels, memberships
+        return self._maps(samples, centers, len(centers))
+
+    def weights(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
+        """w u^m as (c, n), for a sketch."""
+        return self.assign(samples, centers)[1] ** self.m * samples.w
+
+    def objective(self, samples: Samples, centers: np.ndarray) -> float:
+        return float(Rule.sums(self, samples, centers)[:, -1].sum())
+
+    def kernel(self, centers: np.ndarray) -> Callable[..., None]:
+        """A kernel with the arguments of `sweep`."""
+        from fcmseg.kernels.sweep import sweep
+
+        return sweep
+
+    def _maps(
+        self, samples: Samples, centers: np.ndarray, n_maps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels, maps = (
+            np.empty(len(samples), np.uint8),
+            np.empty((n_maps, len(samples)), np.float32),
+        )
+        self._sweep(Samples(samples.x), centers, _NO_SUMS, maps, labels)
+        return labels, maps
 
     def _sweep(self, samples: Samples, centers: np.ndarray, *outputs: np.ndarray) -> None:
-        from fcmseg.kernels.sweep import CHUNK, sweep
-
-        v = np.array(centers, np.float32, order="C")
+        v = np.array(centers[:, : len(samples.x)], np.float32, order="C")
         inputs = samples.x, samples.kernel_weights, v, float(self.m)
-        # Waking a thread costs as much as about this many chunks of a small problem.
-        grain = max(1, 128 // v.size)
-        in_parallel(lambda *span: sweep(*inputs, *outputs, *span), -(-len(samples) // CHUNK), grain)
+        over_chunks(partial(self.kernel(centers), *inputs, *outputs), len(samples), v.size)
+
+
+def count_chunks(n_samples: int) -> int:
+    from fcmseg.kernels.sweep import CHUNK
+
+    return -(-n_samples // CHUNK)
+
+
+def over_chunks(task: Callable[[int, int], None], n_samples: int, work_a_sample: int) -> None:
+    # Waking a thread costs as much as about 128 chunks of the smallest problem.
+    in_parallel(task, count_chunks(n_samples), max(1, 128 // work_a_sample))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
+from fcmseg.clustering.search import Optimizer, search
 
 Start = Callable[[Samples, int, Rule, np.random.Generator], np.ndarray]
 
@@ -61,8 +63,37 @@ def random_memberships(
     return np.einsum("ik,fk->if", a, samples.x) / a.sum(axis=1, keepdims=True)
 
 
+def evolution(samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator) -> np.ndarray:
+    """Differential evolution (Storn and Price 1997) of 30 candidates over 100 rounds.
+
+    They begin as k-means++ draws, sorted so that candidates agree on which center is which.
+    """
+    from scipy.optimize import differential_evolution
+
+    draws = (k_means_plus_plus(samples, n_classes, rule, rng) for _ in range(30))
+    candidates = np.array([draw[np.argsort(draw[:, 0])].ravel() for draw in draws])
+    optimizer = partial(
+        differential_evolution,
+        strategy="rand1bin",
+        maxiter=100,
+        tol=1e-3,
+        mutation=0.5,
+        recombination=0.9,
+        seed=rng,
+        polish=False,  # the fit does that
+        init=candidates,
+    )
+    return search(optimizer, samples, n_classes, rule)
+
+
+def searching(optimizer: Optimizer) -> Start:
+    """The start that a user's optimizer finds."""
+    return lambda samples, n_classes, rule, rng: search(optimizer, samples, n_classes, rule)
+
+
 STARTS: dict[str, Start] = {
     "k-means++": k_means_plus_plus,
     "forgy": forgy,
     "random": random_memberships,
+    "evolution": evolution,
 }

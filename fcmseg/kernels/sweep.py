@@ -11,12 +11,16 @@ from numpy.typing import NDArray
 
 from fcmseg.kernels.jit import inner, kernel
 from fcmseg.kernels.layout import LIMIT
+from fcmseg.kernels.variant import Variant
 
 TILE = 512
 # One row of sums a chunk, whichever thread computes it: results do not depend on thread count.
 CHUNK = 16 * TILE
+# Work rows have room for a window's overhang, and are not a power of two apart.
+_ROW = TILE + 16
 
 Floats = NDArray[np.float32]
+Labels = NDArray[np.uint8]
 
 
 @inner
@@ -123,6 +127,43 @@ def _objective(n: int, m: float, least: Floats, total: Floats, gain: Floats) -> 
     return objective
 
 
+@inner
+def _nearest(d: Floats, n: int, least: Floats, nearest: Floats) -> None:
+    """The label of the first class whose cost is the least."""
+    for i in range(len(d) - 1, -1, -1):
+        di = d[i]
+        for k in range(n):
+            nearest[k] = nearest[k] if di[k] > least[k] else f32(i + 1)
+
+
+@inner
+def _store(
+    r: Floats, tile: Floats, start: int, n: int, memberships: Floats, labels: Labels
+) -> None:
+    total, gain, nearest, tile_labels = tile[1], tile[2], tile[3], labels[start:]
+    for k in range(n):
+        tile_labels[k] = np.uint8(np.int32(nearest[k] * gain[k]))
+        total[k] = gain[k] / total[k]
+    for i in range(len(r)):
+        ri, ui = r[i], memberships[i, start:]
+        for k in range(n):
+            ui[k] = ri[k] * total[k]
+
+
+@inner
+def _begin(x0: Floats, w: Floats, n: int, least: Floats, gain: Floats) -> None:
+    """`gain` becomes the samples' weights, and 0 for excluded ones. No weights means 1."""
+    for k in range(n):
+        gain[k] = (w[k] if len(w) else f32(1)) if x0[k] <= LIMIT else f32(0)
+        least[k] = np.inf
+
+
+@inner
+def _lower(least: Floats, d: Floats, n: int) -> None:
+    for k in range(n):
+        least[k] = d[k] if d[k] < least[k] else least[k]
+
+
 @kernel
 def sweep(
     x: Floats,
@@ -131,54 +172,346 @@ def sweep(
     m: float,
     sums: np.ndarray,
     memberships: Floats,
-    labels: NDArray[np.uint8],
+    labels: Labels,
     first_chunk: int,
     end_chunk: int,
 ) -> None:
-    """Fill sums (chunks, c, p + 2) or, if `labels` is not empty, memberships and labels.
+    """Fill sums (chunks, c, p + 2) or, given `labels` and no weights, memberships and labels.
 
     A class's row holds sum(a x) and sum(a), with a = w u^m. The last column adds up to the
-    objective. An empty w means weights of 1.
+    objective.
     """
     c, p = v.shape
-    work = np.empty((2 * c + 4, TILE), f32)
-    d, r = work[:c], work[c : 2 * c]
-    least, total, gain, nearest = work[2 * c], work[2 * c + 1], work[2 * c + 2], work[2 * c + 3]
+    work = np.empty((2 * c + 4, _ROW), f32)
+    d, r, tile = work[:c], work[c : 2 * c], work[2 * c :]
+    least, total, gain, nearest = tile[0], tile[1], tile[2], tile[3]
     for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
         n = min(TILE, x.shape[1] - start)
-        x0 = x[0, start:]
-        for k in range(n):
-            gain[k] = f32(1) if x0[k] <= LIMIT else f32(0)
-            least[k] = np.inf
+        _begin(x[0, start:], w[start:], n, least, gain)
         for i in range(c):
-            di = d[i]
-            _squared_distances(x, start, n, v[i], di)
-            for k in range(n):
-                least[k] = di[k] if di[k] < least[k] else least[k]
+            _squared_distances(x, start, n, v[i], d[i])
+            _lower(least, d[i], n)
         if len(labels):
-            for i in range(c - 1, -1, -1):
-                di = d[i]
-                for k in range(n):
-                    nearest[k] = nearest[k] if di[k] > least[k] else f32(i + 1)
+            _nearest(d, n, least, nearest)
         _ratios(d, n, m, least, r, total)
         if len(labels):
-            tile_labels = labels[start:]
-            for k in range(n):
-                tile_labels[k] = np.uint8(np.int32(nearest[k] * gain[k]))
-                gain[k] /= total[k]
-            for i in range(c):
-                ri, ui = r[i], memberships[i, start:]
-                for k in range(n):
-                    ui[k] = ri[k] * gain[k]
+            _store(r, tile, start, n, memberships, labels)
             continue
-        if len(w):
-            weights = w[start:]
-            for k in range(n):
-                gain[k] *= weights[k]
         row = sums[start // CHUNK]
         row[0, p + 1] += _objective(n, m, least, total, gain)
         for i in range(c):
             _accumulate(x, start, n, d[i], gain, row[i])
+
+
+@inner
+def _raise(base: Floats, n: int, exponent: float, out: Floats) -> None:
+    """out = base^exponent, for bases from 0 to 1."""
+    if exponent == 0 or exponent == 1 or exponent == 2:
+        for k in range(n):
+            out[k] = (base[k] if exponent else f32(1)) * (base[k] if exponent == 2 else f32(1))
+    else:
+        for k in range(n):
+            out[k] = _power(base[k], f32(exponent))
+
+
+@inner
+def _differences(x: Floats, start: int, n: int, center: Floats, gain: Floats, e: Floats) -> None:
+    """e = x - center, or 0 for an excluded sample, whose square could overflow."""
+    for f in range(len(center)):
+        xf, vf, ef = x[f, start:], center[f], e[f]
+        for k in range(n):
+            ef[k] = xf[k] - vf if gain[k] else f32(0)
+
+
+@inner
+def _own_distances(kind: int, own: Floats, e: Floats, n: int, d: Floats) -> None:
+    """sum |e|, or own[0] + |A e|^2 with A triangular in own[1:]. The last row of e is spare."""
+    p, along = len(e) - 1, e[-1]
+    for k in range(n):
+        d[k] = own[0]
+    for j in range(p):
+        ej = e[j]
+        if kind == Variant.MANHATTAN:
+            for k in range(n):
+                d[k] += abs(ej[k])
+        elif kind != Variant.CONSTANT:
+            for f in range(j, p):
+                ef, factor = e[f], own[1 + j * p + f]
+                for k in range(n):
+                    along[k] = (along[k] if f > j else f32(0)) + factor * ef[k]
+            for k in range(n):
+                d[k] += along[k] * along[k]
+
+
+@inner
+def _scatter(e: Floats, n: int, a: Floats, sums: np.ndarray) -> None:
+    """Add the upper triangle of sum(a e e^T), flattened."""
+    p = len(e) - 1
+    for j in range(p):
+        for f in range(j, p):
+            ej, ef, total = e[j], e[f], f32(0)
+            for k in range(n):
+                total += a[k] * ej[k] * ef[k]
+            sums[j * p + f] += total
+
+
+@inner
+def _saturate(d: Floats, n: int, width: f32, similarity: Floats) -> None:
+    """similarity = exp(-d / width), and width (1 - similarity) in place of d."""
+    for k in range(n):
+        similarity[k] = _power(f32(2), d[k] * (f32(-1.44269504) / width))
+    for k in range(n):
+        y = d[k] / width  # for a small y the difference cancels, so use its series
+        series = d[k] * (f32(1) - y * (f32(1 / 2) - y * (f32(1 / 6) - y * f32(1 / 24))))
+        d[k] = series if y < f32(0.1) else width * (f32(1) - similarity[k])
+
+
+@inner
+def _typicalities(d: Floats, n: int, eta: f32, power: f32, t: Floats) -> None:
+    """t = 1 / (1 + (d / eta)^(1/(power-1))), by way of a ratio under 1 that cannot overflow."""
+    for k in range(n):
+        t[k] = (d[k] if d[k] < eta else eta) / (eta if d[k] < eta else d[k])
+    _raise(t, n, 1 / (np.float64(power) - 1), t)
+    for k in range(n):
+        t[k] = (f32(1) if d[k] < eta else t[k]) / (f32(1) + t[k])
+
+
+@inner
+def _crisp_ratios(kind: int, d: Floats, n: int, tile: Floats, r: Floats) -> None:
+    """`_ratios` for m = 1: all to the nearest class, or a Gaussian mixture's posterior."""
+    least, total, nearest = tile[0], tile[1], tile[3]
+    for i in range(len(d)):
+        di, ri = d[i], r[i]
+        if kind == Variant.MIXTURE:
+            for k in range(n):
+                ri[k] = _power(f32(2), (least[k] - di[k]) * f32(0.72134752))
+        else:
+            for k in range(n):
+                ri[k] = f32(1) if nearest[k] == f32(i + 1) else f32(0)
+        for k in range(n):
+            di[k] = ri[k]
+            total[k] = (total[k] if i else f32(0)) + ri[k]
+
+
+@inner
+def _add_typical(
+    x: Floats, start: int, n: int, own: Floats, t: Floats, spare: Floats, w: Floats, sums: Floats
+) -> None:
+    """Add the sums for a = w B t^e, and the objective's share, which is w eta (1 - t)^(e-1)."""
+    eta, weight, power = own[0], own[1], np.float64(own[2])
+    for k in range(n):
+        spare[k] = f32(1) - t[k]
+    _raise(spare, n, power - 1, spare)
+    _raise(t, n, power, t)
+    objective = f32(0)
+    for k in range(n):
+        objective += w[k] * spare[k]
+        t[k] *= weight
+    sums[-1] += eta * weight * objective
+    _accumulate(x, start, n, t, w, sums)
+
+
+@kernel
+def variant_sweep(
+    kinds: np.ndarray,
+    table: Floats,
+    x: Floats,
+    w: Floats,
+    v: Floats,
+    m: float,
+    sums: np.ndarray,
+    memberships: Floats,
+    labels: Labels,
+    first_chunk: int,
+    end_chunk: int,
+) -> None:
+    """`sweep` with a `Variant` and a row of its parameters for each class. m may be 1."""
+    (c, p), kind = v.shape, kinds[0]
+    work = np.empty((3 * c + p + 6, _ROW), f32)
+    d, r, t, tile, e = work[:c], work[c:], work[2 * c :], work[3 * c :], work[3 * c + 5 :]
+    least, total, gain, nearest, weights = tile[0], tile[1], tile[2], tile[3], tile[4]
+    for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
+        n = min(TILE, x.shape[1] - start)
+        _begin(x[0, start:], w[start:], n, least, gain)
+        _begin(x[0, start:], w[start:], n, least, weights)
+        for i in range(c):
+            _variant_costs(kinds[i], table[i], x, start, n, v[i], gain, e, d[i], t[i])
+            _lower(least, d[i], n)
+        if len(labels) or m == 1:
+            _nearest(d, n, least, nearest)
+        if kind == Variant.KERNEL:  # only now, since far samples saturate to a tie
+            for i in range(c):
+                _saturate(d[i], n, table[0, 0], t[i])
+            _saturate(least, n, table[0, 0], total)
+        if m == 1:
+            _crisp_ratios(kind, d, n, tile, r)
+        else:
+            _ratios(d, n, m, least, r, total)
+        if len(labels):
+            _store(r[:c], tile, start, n, memberships, labels)
+            for i in range(len(memberships) - c):
+                ti, out = t[i], memberships[c + i, start:]
+                for k in range(n):
+                    out[k] = ti[k] * gain[k]
+            continue
+        row = sums[start // CHUNK]
+        if kind == Variant.POSSIBILISTIC:
+            for i in range(c):
+                _add_typical(x, start, n, table[i], t[i], e[0], weights, row[i])
+            if not table[0, 3]:
+                continue
+        row[0, -1] += _objective(n, m, least, total, gain)
+        for i in range(c):
+            di, ti = d[i], t[i]
+            if kind == Variant.KERNEL:
+                for k in range(n):
+                    di[k] *= ti[k]
+            _accumulate(x, start, n, di, gain, row[i])
+            if kind == Variant.MAHALANOBIS:
+                _differences(x, start, n, v[i], gain, e)
+                _scatter(e, n, di, row[i, p + 1 :])
+
+
+@inner
+def _variant_costs(
+    kind: int,
+    own: Floats,
+    x: Floats,
+    start: int,
+    n: int,
+    center: Floats,
+    gain: Floats,
+    e: Floats,
+    d: Floats,
+    t: Floats,
+) -> None:
+    if kind > Variant.POSSIBILISTIC:
+        _differences(x, start, n, center, gain, e)
+        _own_distances(kind, own, e, n, d)
+        return
+    _squared_distances(x, start, n, center, d)
+    if kind == Variant.POSSIBILISTIC:
+        _typicalities(d, n, own[0], own[2], t)
+        for k in range(n):
+            d[k] *= own[4]
+
+
+@inner
+def _window_sum(
+    field: Floats, start: int, n: int, offsets: np.ndarray, taps: Floats, out: Floats
+) -> None:
+    """Four neighbors a pass, then the rest one by one."""
+    for k in range(n):
+        out[k] = 0
+    whole = len(offsets) // 4 * 4
+    for j in range(0, whole, 4):
+        f0, f1 = field[start + offsets[j] :], field[start + offsets[j + 1] :]
+        f2, f3 = field[start + offsets[j + 2] :], field[start + offsets[j + 3] :]
+        t0, t1, t2, t3 = taps[j], taps[j + 1], taps[j + 2], taps[j + 3]
+        for k in range(n):
+            out[k] += t0 * f0[k] + t1 * f1[k] + t2 * f2[k] + t3 * f3[k]
+    for j in range(whole, len(offsets)):
+        f0, t0 = field[start + offsets[j] :], taps[j]
+        for k in range(n):
+            out[k] += t0 * f0[k]
+
+
+@kernel
+def neighbor_sweep(
+    field: Floats,
+    window: tuple[np.ndarray, Floats, np.ndarray, Floats],
+    powers: np.ndarray,
+    x: Floats,
+    w: Floats,
+    v: Floats,
+    m: float,
+    sums: np.ndarray,
+    memberships: Floats,
+    labels: Labels,
+    first_chunk: int,
+    end_chunk: int,
+) -> None:
+    """`sweep` on a lattice, with h the sum of `field` (c, n) over each pixel's window.
+
+    With two `powers`, u is in proportion to field^p h^q (Chuang). With none, the cost is d + h
+    (FLICM). The window is offsets and taps, then steps along the row and their taps. Sums and
+    labels may be asked for together. Tiles with no pixel inside are left as they are.
+    """
+    c = len(v)
+    work = np.empty((2 * c + 6, _ROW), f32)
+    d, r, tile = work[:c], work[c : 2 * c], work[2 * c :]
+    least, total, gain, nearest, h, wide = tile[0], tile[1], tile[2], tile[3], tile[4], tile[5]
+    offsets, taps, steps, step_taps = window
+    for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
+        n = min(TILE, x.shape[1] - start)
+        _begin(x[0, start:], w[:0], n, least, gain)
+        if not _dot(gain, gain, n):
+            continue
+        for i in range(c):
+            di, ri = d[i], r[i]
+            _squared_distances(x, start, n, v[i], di)
+            _window_sum(field[i], start - len(steps) // 2, n + len(steps) - 1, offsets, taps, wide)
+            _window_sum(wide, np.int64(0), n, steps, step_taps, h)
+            if len(powers):
+                _raise(field[i, start:], n, powers[0], ri)
+                _raise(h, n, powers[1], h)
+                for k in range(n):
+                    ri[k] *= h[k]
+                    total[k] = (total[k] if i else f32(1e-30)) + ri[k]
+            else:
+                for k in range(n):
+                    di[k] += h[k]
+                _lower(least, di, n)
+        row = sums[start // CHUNK]
+        if len(powers):
+            _begin(x[0, start:], w[start:], n, least, wide)
+            for i in range(c):
+                di, ri = d[i], r[i]
+                for k in range(n):
+                    h[k] = ri[k] / total[k]
+                _raise(h, n, m, h)
+                _accumulate(x, start, n, h, wide, row[i])
+                row[i, -1] += _dot(h, di, n)
+                for k in range(n):
+                    di[k] = -ri[k]
+                _lower(least, di, n)
+            if len(labels):
+                _nearest(d, n, least, nearest)
+        else:
+            _nearest(d, n, least, nearest)
+            _ratios(d, n, m, least, r, total)
+            _begin(x[0, start:], w[start:], n, h, wide)
+            row[0, -1] += _objective(n, m, least, total, wide)
+            for i in range(c):
+                _accumulate(x, start, n, d[i], wide, row[i])
+        if len(labels):
+            _store(r, tile, start, n, memberships, labels)
+
+
+@inner
+def _dot(a: Floats, b: Floats, n: int) -> f32:
+    total = f32(0)
+    for k in range(n):
+        total += a[k] * b[k]
+    return total
+
+
+@kernel
+def dissent(
+    x: Floats, v: Floats, m: float, u: Floats, field: Floats, first_chunk: int, end_chunk: int
+) -> None:
+    """FLICM's field (1 - u)^m d, which is 0 for excluded pixels."""
+    d = np.empty(TILE, f32)
+    for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
+        n, x0 = min(TILE, x.shape[1] - start), x[0, start:]
+        for i in range(len(v)):
+            ui, out = u[i, start:], field[i, start:]
+            _squared_distances(x, start, n, v[i], d)
+            for k in range(n):
+                out[k] = f32(1) - ui[k]
+            _raise(out, n, m, out)
+            for k in range(n):
+                out[k] *= d[k] if x0[k] <= LIMIT else f32(0)
 
 
 @inner

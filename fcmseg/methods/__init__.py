@@ -9,10 +9,13 @@ from fcmseg.errors import InputError, check_choice
 from fcmseg.methods.autoencoder import Autoencoder
 from fcmseg.methods.base import Method
 from fcmseg.methods.fcm import FCM
-from fcmseg.methods.filtered import FRFCM
+from fcmseg.methods.filtered import FCMS, FRFCM, EnFCM
 from fcmseg.methods.mri import MRI
+from fcmseg.methods.neighbors import FLICM, SFCM
 from fcmseg.methods.regions import Regions
+from fcmseg.methods.relatives import GMM, KMeans, KMedians, KMedoids
 from fcmseg.methods.spatial import Spatial
+from fcmseg.methods.variants import GK, IT2, PCM, PFCM, Kernel, Noise
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -21,7 +24,21 @@ METHODS: dict[str, type[Method]] = {
         Spatial,
         MRI,
         Regions,
+        SFCM,
+        FCMS,
+        EnFCM,
+        FLICM,
         FRFCM,
+        KMeans,
+        KMedians,
+        KMedoids,
+        GMM,
+        PCM,
+        PFCM,
+        Noise,
+        Kernel,
+        GK,
+        IT2,
         Autoencoder,
     )
 }

@@ -26,6 +26,21 @@ class Maps:
     memberships: np.ndarray
     extra: dict[str, np.ndarray] = field(default_factory=dict)
 
+    @staticmethod
+    def on(grid: Grid, labels: np.ndarray, memberships: np.ndarray, **extra: np.ndarray) -> Maps:
+        """From arrays whose last axis runs over the grid's pixels."""
+
+        def shaped(flat: np.ndarray) -> np.ndarray:
+            return flat.reshape(*flat.shape[:-1], *grid.scene.shape)
+
+        return Maps(shaped(labels), shaped(memberships), {k: shaped(a) for k, a in extra.items()})
+
+
+def fit_rule(rule: Rule, data: Prepared, settings: Settings) -> Fit:
+    """Converge on the sketch, and then on every pixel if the rule's sums add up."""
+    exact = partial(data.sums, rule) if rule.additive and not data.sketch_is_everything else None
+    return fit_centers(rule, data.sketch, settings, exact)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
@@ -40,15 +55,26 @@ class Method:
     name: ClassVar[str]
     # The pixels that a chunk needs from its neighbors. None: the method cannot run in chunks.
     halo: ClassVar[int | None] = 0
+    hard: ClassVar[bool] = False  # m may be 1
+    n_outlier_classes: ClassVar[int] = 0  # these take the last labels, whatever their centers
 
     m: float | None = None
 
     def __post_init__(self) -> None:
         if self.m is not None:
-            check_number("m", self.m, above=1)
+            check_number("m", self.m, **{"at_least" if self.hard else "above": 1}, whole=False)
+
+    @property
+    def keeps_units(self) -> bool:
+        """False if `prepare` maps the features to others, so that centers cannot be turned back."""
+        return True
 
     def parameters(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
+
+    def cost_unit(self, length: float) -> float:
+        """What turns the objective into the input's units, if a feature unit has this length."""
+        return length**2
 
     def restrict(self, scene: Scene) -> Scene:
         """Leave out a whole image's background."""
@@ -57,6 +83,10 @@ class Method:
     def correct(self, scene: Scene) -> Scene:
         """Undo what is peculiar to one image, such as its gain. It is now cropped to its mask."""
         return scene
+
+    def adapt(self, space: Space) -> Space:
+        """Change how the features are centered and scaled."""
+        return space
 
     def prepare(self, grid: Grid) -> Grid:
         """Filter the features. The planes may be overwritten."""
@@ -68,14 +98,11 @@ class Method:
 
     def fit(self, data: Prepared, settings: Settings) -> Fit:
         """Find the centers, in any order."""
-        rule = self.rule({})
-        exact = None if data.sketch_is_everything else partial(data.sums, rule)
-        return fit_centers(rule, data.sketch, settings, exact)
+        return fit_rule(self.rule({}), data, settings)
 
     def assign(self, grid: Grid, fit: Fit) -> Maps:
         """Give each pixel its memberships, with the centers frozen."""
-        labels, memberships = self.rule(fit.state).assign(grid.samples(halo=True), fit.centers)
-        return Maps(labels.reshape(grid.scene.shape), memberships.reshape(-1, *grid.scene.shape))
+        return Maps.on(grid, *self.rule(fit.state).assign(grid.samples(halo=True), fit.centers))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,247 @@
+"""`FuzzyCMeans`, the scikit-learn estimator for tables."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.metrics import pairwise_distances
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fcmseg.clustering.fitting import Settings, doubts, safe_fuzzifier
+from fcmseg.clustering.loop import MAX_ITER, TOL
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.seeding import searching
+from fcmseg.dataset import Prepared, Scenes
+from fcmseg.errors import FitWarning, InputError, check_choice, check_number
+from fcmseg.features.grid import Grid
+from fcmseg.features.space import Features, Space
+from fcmseg.methods import Method, make_method
+from fcmseg.scene import Scene
+from fcmseg.threads import using_threads
+from fcmseg.training import center_values
+
+TABLE_METHODS = (
+    "fcm", "kmeans", "kmedians", "kmedoids", "gmm", "pcm", "pfcm", "noise", "kernel", "gk", "it2",
+)  # fmt: skip
+
+
+class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """Fuzzy c-means and its variants, for (n_samples, n_features).
+
+    Parameters
+    ----------
+    n_clusters : int
+        1 to 255. Under "noise", the last cluster holds the outliers.
+    m : float or None
+        The fuzzifier. None is 2, or less where the centers would collapse at 2; see `m_`.
+    method : str or Method
+        One of `TABLE_METHODS`, or one of those classes with its own parameters.
+    distance : "euclidean", "manhattan", "cosine", "correlation" or None
+        For "fcm", "kmeans" and "kmedoids". None keeps the method's own.
+    init : str, array or callable
+        "k-means++", "forgy", "random", "evolution", an optimizer, or starting centers.
+    n_init : int
+        The number of starts. The lowest objective wins.
+    max_iter, tol
+        The fit ends when the change still to come is under `tol` of the gaps between centers.
+    random_state : int, RandomState or None
+        Seeds the start.
+    n_threads : int or None
+        All cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    cluster_centers_ : (n_clusters, n_features)
+        By rising first feature, or in the order of an array `init`.
+    labels_ : (n_samples,), from 0
+    m_, n_iter_, converged_
+    objective_ : float
+        At the last iteration; a k-means fit's inertia.
+
+    Examples
+    --------
+    >>> FuzzyCMeans(2).fit([[0.0], [1.0], [9.0], [10.0]]).predict([[2.0], [8.0]])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        *,
+        m: float | None = None,
+        method: str | Method = "fcm",
+        distance: str | None = None,
+        init: Any = "k-means++",
+        n_init: int = 1,
+        max_iter: int = MAX_ITER,
+        tol: float = TOL,
+        random_state: Any = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.method = method
+        self.distance = distance
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centers. A sample of weight 2 counts as two samples."""
+        check_number("n_clusters", self.n_clusters, at_least=1, at_most=255, whole=True)
+        method, (scene, unit_weight) = self._chosen_method(), self._scene(X, sample_weight, True)
+        if scene.n_inside < self.n_clusters:
+            raise InputError(f"n_samples={scene.n_inside} is under n_clusters={self.n_clusters}")
+        space = Space(Features("raw"), self.n_features_in_)
+        space = method.adapt(space.scaled_to(space.unscaled(scene, scene.sample(2**12))))
+        data = Prepared(Scenes([lambda: scene], scene.name), space, method.prepare, self.n_clusters)
+        with using_threads(self.n_threads):
+            method = replace(method, m=method.m or safe_fuzzifier(data.sketch))
+            fit = method.fit(data, self._settings(space))
+            values = center_values(data, method, fit)
+            order, inliers = np.arange(len(values)), slice(len(values) - method.n_outlier_classes)
+            if isinstance(self.init, str) or callable(self.init):
+                order[inliers] = np.lexsort(values[inliers].T[::-1])
+            self._method, self._space, self._fit = method, space, fit.reordered(order)
+            [self.labels_] = data.map(self._labels)
+            self._mass = method.rule(self._fit.state).weights(data.sketch, self._fit.centers)
+        self._mass = self._mass.sum(axis=1, keepdims=True) * unit_weight
+        self.cluster_centers_, self.m_ = values[order], float(method.m or 2)
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        self.objective_ = fit.objective[-1] * unit_weight * method.cost_unit(space.scale[0])
+        for doubt in doubts(replace(fit, centers=self._fit.centers[inliers]), self.m_, data.sketch):
+            warnings.warn(doubt, FitWarning, stacklevel=2)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the first batch. Each later one moves a center by its share of the weight seen.
+
+        The first batch should hold every cluster. It also fixes m and a variant's scales.
+        """
+        if not hasattr(self, "cluster_centers_"):
+            return self.fit(X, y, sample_weight)
+        scene, unit_weight = self._scene(X, sample_weight)
+        rule, centers = self._method.rule(self._fit.state), self._fit.centers
+        with using_threads(self.n_threads):
+            grid, p = self._grid(scene), centers.shape[1]
+            sums = rule.sums(grid.samples(), centers)[:, : p + 1] * unit_weight
+            sums += np.hstack([self._mass * centers, self._mass])
+            self._fit = replace(self._fit, centers=rule.update(sums, centers))
+            self.labels_ = self._labels(grid)
+        if self._method.keeps_units:
+            self.cluster_centers_ = self._space.to_values(self._fit.centers)
+        else:
+            a = rule.weights(grid.samples(), centers) * unit_weight
+            total = self._mass * self.cluster_centers_ + a @ scene.data[0, :, 0]
+            self.cluster_centers_ = Rule().update(np.hstack([total, sums[:, p:]]), centers)
+        self._mass, self.n_iter_ = sums[:, p:], self.n_iter_ + 1
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each sample's cluster, from 0."""
+        return self._predicted(X)["labels"].astype(np.intp) - 1
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The memberships, (n_samples, n_clusters). Each row sums to 1."""
+        return self._predicted(X)["memberships"].astype(np.float64)
+
+    def predict_maps(self, X: Any) -> dict[str, np.ndarray]:
+        """A variant's "typicalities", or "lower" and "upper", each (n_samples, n_clusters)."""
+        maps = self._predicted(X)
+        del maps["labels"], maps["memberships"]
+        return {name: table.astype(np.float64) for name, table in maps.items()}
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The distance to each center, (n_samples, n_clusters)."""
+        check_is_fitted(self)
+        rows = self._scene(X)[0].data[0, :, 0]
+        metric = getattr(self._method, "distance", "euclidean")
+        if self._method.keeps_units:  # centered, since scikit-learn expands the square
+            offset = self._space.offset
+            return pairwise_distances(rows - offset, self.cluster_centers_ - offset, metric=metric)
+        return pairwise_distances(rows, self._fit.centers, metric=metric)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the objective on X."""
+        check_is_fitted(self)
+        scene, unit_weight = self._scene(X, sample_weight)
+        rule, unit = (
+            self._method.rule(self._fit.state),
+            self._method.cost_unit(self._space.scale[0]),
+        )
+        with using_threads(self.n_threads):
+            objective = rule.objective(self._grid(scene).samples(), self._fit.centers)
+        return -objective * unit_weight * unit
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _chosen_method(self) -> Method:
+        given = self.method
+        name, own = (given.name, given.parameters()) if isinstance(given, Method) else (given, {})
+        check_choice("method", name, TABLE_METHODS)
+        own |= {
+            key: getattr(self, key) for key in ("m", "distance") if getattr(self, key) is not None
+        }
+        method = make_method(name, **own)
+        check_number("n_clusters", self.n_clusters, above=method.n_outlier_classes)
+        return method
+
+    def _settings(self, space: Space) -> Settings:
+        init = self.init
+        if callable(init):
+            init = searching(init)
+        elif not isinstance(init, str):
+            init = check_array(init, dtype=np.float64, input_name="init")
+            if init.shape[1] != space.n_channels:
+                raise InputError(f"init has {init.shape[1]} features, and X {space.n_channels}")
+            init = space.from_values(init)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        return Settings(
+            self.n_clusters, init, self.n_init, self.max_iter, self.tol, random_state=seed
+        )
+
+    def _scene(self, X: Any, sample_weight: Any = None, reset: bool = False) -> tuple[Scene, float]:
+        """The table as an image one pixel wide, and what its weights were divided by."""
+        rows = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+        scene = Scene(rows[None, :, None], name="X")
+        if sample_weight is None:
+            return scene, 1.0
+        w = check_array(
+            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        )
+        if w.shape != (len(rows),):
+            raise InputError(f"sample_weight has shape {w.shape}, but X has {len(rows)} samples")
+        if w.min() < 0 or not w.any():
+            raise InputError("sample_weight must be 0 or more, and not all weights zero")
+        return replace(scene, weights=(w / w.max()).astype(np.float32)[None, :, None]), w.max()
+
+    def _grid(self, scene: Scene) -> Grid:
+        return self._method.prepare(self._space.encode(scene))
+
+    def _labels(self, grid: Grid) -> np.ndarray:
+        return self._method.assign(grid, self._fit).labels.ravel().astype(np.intp) - 1
+
+    def _predicted(self, X: Any) -> dict[str, np.ndarray]:
+        check_is_fitted(self)
+        rows = self._scene(X)[0].data
+        # Whole vectors: a loop's leftover rows round differently, so a row's place would show.
+        scene = Scene(np.pad(rows, ((0, 0), (0, -rows.shape[1] % 64), (0, 0), (0, 0)), "edge"))
+        with using_threads(self.n_threads):
+            maps = self._method.assign(self._grid(scene), self._fit)
+        arrays = {"labels": maps.labels, "memberships": maps.memberships} | maps.extra
+        return {name: array[..., 0, : rows.shape[1], 0].T for name, array in arrays.items()}

@@ -1,0 +1,136 @@
+"""The hard and probabilistic relatives of fuzzy c-means."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from fcmseg.clustering.centroids import DistanceRule
+from fcmseg.clustering.fitting import Settings
+from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.samples import Samples
+from fcmseg.clustering.variants import EllipsoidRule, MixtureRule
+from fcmseg.dataset import SAMPLE_SIZE, Prepared
+from fcmseg.errors import InputError, check_choice
+from fcmseg.methods.base import Method
+from fcmseg.methods.fcm import FCM
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMeans(FCM):
+    """Lloyd's k-means: FCM at m = 1, so memberships are 0 or 1."""
+
+    name = "kmeans"
+    hard: ClassVar[bool] = True
+
+    m: float | None = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_m_is_one(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMedians(FCM):
+    """Manhattan distances and a median for each feature (Bradley et al. 1997). Fuzzy if m > 1."""
+
+    name = "kmedians"
+    hard: ClassVar[bool] = True
+    distances: ClassVar[tuple[str, ...]] = ("manhattan",)
+
+    m: float | None = 1.0
+    distance: str = "manhattan"
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMedoids(FCM):
+    """Centers are values that occur in the data (Kaufman and Rousseeuw 1990). Fuzzy if m > 1."""
+
+    name = "kmedoids"
+    hard: ClassVar[bool] = True
+
+    m: float | None = 1.0
+
+    def rule(self, state: dict[str, np.ndarray]) -> DistanceRule:
+        return replace(super().rule(state), medoids=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GMM(Method):
+    """A Gaussian mixture that scikit-learn fits from a k-means start.
+
+    Its objective is minus the log-likelihood of the scaled features.
+
+    Parameters
+    ----------
+    covariance : "full" or "tied"
+        One for each class, or one for all. Tie them if values are clipped, or else a class
+        shrinks onto the clipped value.
+    """
+
+    name = "gmm"
+    hard: ClassVar[bool] = True
+
+    m: float | None = 1.0
+    covariance: str = "full"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_m_is_one(self)
+        check_choice("covariance", self.covariance, ("full", "tied"))
+
+    def cost_unit(self, length: float) -> float:
+        return 1.0
+
+    def rule(self, state: dict[str, np.ndarray]) -> Rule:
+        return MixtureRule(1.0, covariances=state["covariances"], priors=state["priors"])
+
+    def fit(self, data: Prepared, settings: Settings) -> Fit:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.mixture import GaussianMixture
+
+        sketch = data.sketch
+        centers = KMeans().fit(data, settings).centers
+        c, p = centers.shape
+        sums = EllipsoidRule(1.0, covariances=np.tile(np.eye(p), (c, 1, 1))).sums(sketch, centers)
+        covariances, shares = EllipsoidRule.covariances_from(sums), sums[:, p] / sums[:, p].sum()
+        pooled = np.tensordot(shares, covariances, 1)
+        # From the spread within the classes: the whole variance can be all an outlier's.
+        ridge = max(1e-6 * np.trace(pooled) / p, 1e-10)
+        start = covariances if self.covariance == "full" else pooled
+        mixture = GaussianMixture(
+            c,
+            covariance_type=self.covariance,
+            tol=settings.tol / 2,
+            reg_covar=ridge,
+            max_iter=settings.max_iter,
+            init_params="random_from_data",  # the cheapest; the three arrays below replace it
+            weights_init=shares,
+            means_init=centers,
+            precisions_init=np.linalg.inv(start + ridge * np.eye(p)),
+            random_state=0,
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # the fit reports it
+            mixture.fit(_unweighted(sketch))
+        covariances[:] = mixture.covariances_
+        state = {"covariances": covariances, "priors": mixture.weights_}
+        objective = tuple(-float(bound * sketch.w.sum()) for bound in mixture.lower_bounds_)
+        return Fit(mixture.means_, objective, bool(mixture.converged_), state)
+
+
+def _check_m_is_one(method: Method) -> None:
+    if method.m != 1:
+        raise InputError(f"method {method.name!r} has no fuzzifier, so m must be 1; got {method.m}")
+
+
+def _unweighted(samples: Samples) -> np.ndarray:
+    """Rows repeated in proportion to their weights, since `GaussianMixture` takes none."""
+    w = samples.w
+    count = len(w) if w.min() == w.max() else min(SAMPLE_SIZE, 64 * len(w))
+    repeats = np.diff(np.rint(np.cumsum(w) * (count / w.sum())), prepend=0).astype(int)
+    return np.repeat(samples.x.T.astype(np.float64), repeats, axis=0)
