@@ -65,9 +65,15 @@ class Request:
             method = make_method(method)
         if self.m is not None:
             method = replace(method, m=self.m)
-        if self.contrast is None:
-            return method
-        return replace(method, brain_only=True) if isinstance(method, MRI) else method
+        if isinstance(method, MRI):
+            return replace(
+                method,
+                n_tissues=method.n_tissues or self.n_classes,
+                brain_only=method.brain_only or self.contrast is not None,
+            )
+        if self.contrast is not None:
+            raise InputError(f"contrast needs method 'mri', not {method.name!r}")
+        return method
 
     def class_names(self, n_classes: int) -> tuple[str, ...]:
         if self.contrast is not None:

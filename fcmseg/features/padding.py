@@ -20,17 +20,23 @@ def find_padding(scene: Scene) -> tuple[np.ndarray, float] | None:
     value = padding_value(*border_lines(scene))
     if value is None:
         return None
-    from scipy import ndimage
-
     equal = scene.data[..., 0] == value
     if scene.inside is not None:  # what is already outside continues the border
         equal |= ~scene.inside
-    parts, count = ndimage.label(np.ascontiguousarray(equal))
+    return reaching_border(equal), float(value)
+
+
+def reaching_border(area: np.ndarray) -> np.ndarray:
+    """The connected parts of a 3-D area that touch the border."""
+    from scipy import ndimage
+
+    area = np.ascontiguousarray(area)
+    parts, count = ndimage.label(area)
     at_border = np.zeros(count + 1, bool)
     for axis in np.flatnonzero(np.array(parts.shape) > 1):
         at_border[parts.take([0, -1], axis)] = True
     at_border[0] = False
-    return (equal if at_border[1:].all() else at_border[parts]), float(value)
+    return area if at_border[1:].all() else at_border[parts]
 
 
 def border_lines(scene: Scene) -> list[np.ndarray]:

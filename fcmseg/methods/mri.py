@@ -1,15 +1,213 @@
-from dataclasses import dataclass
+"""MR volumes: `spatial` with a bias field and partial-volume fractions."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from fcmseg.clustering.fitting import Settings
+from fcmseg.clustering.loop import Fit, iterate
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.samples import Samples, few_distinct, joined
+from fcmseg.dataset import Prepared
+from fcmseg.errors import InputError, check_number
+from fcmseg.features.bias import estimate_field
+from fcmseg.features.grid import Grid, exclude, to_planes
+from fcmseg.features.head import find_air, has_skull
+from fcmseg.features.smoothing import blur
+from fcmseg.image import Image
+from fcmseg.kernels.layout import LIMIT
+from fcmseg.methods.base import Maps, Method
 from fcmseg.methods.spatial import Spatial
+from fcmseg.scene import Scene
+from fcmseg.threads import in_parallel
 
+# By rising intensity.
 TISSUES = {"t1": ("CSF", "GM", "WM"), "t2": ("WM", "GM", "CSF"), "pd": ("WM", "GM", "CSF")}
 
+_N_VOXELS = 2**16
+_BLOCK = 2**15
+K = dict(flat=0.4, pure=0.25, dead=0.1, refit=True)
 
-def is_mr_volume(image):
-    return image.family == "medical" and len(image.shape) == 3
+
+def is_mr_volume(image: Image) -> bool:
+    """A volume in a medical format, unless its modality or Hounsfield units say otherwise."""
+    if image.family != "medical" or len(image.shape) != 3 or image.color:
+        return False
+    if image.modality is not None:
+        return image.modality == "MR"
+    values = image.data[::4, ::4, ::4]
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return True
+    # Air is -1000 HU and fat -100. MR is never negative, but for a little ringing.
+    low, high = np.quantile(values.astype(np.float64), [0.005, 0.995])
+    return not (low < -30 and low < -0.03 * high)
 
 
 @dataclass(frozen=True, kw_only=True)
 class MRI(Spatial):
-    name = "mri"
+    """`spatial` for MR: no air, a bias field, centers at pure tissue, and fractions.
+
+    Parameters
+    ----------
+    bias : bool
+        Estimate a bias field.
+    n_tissues : int or None
+        The tissues that the field is fitted to. None follows `n_classes`.
+    brain_only : bool
+        Refuse a scan that has a skull and no mask. `contrast=` sets it.
+    """
+
+    name: ClassVar[str] = "mri"
+    halo: ClassVar[int | None] = None
+
+    bias: bool = True
+    n_tissues: int | None = None
     brain_only: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n_tissues is not None:
+            check_number("n_tissues", self.n_tissues, at_least=2, at_most=255, whole=True)
+
+    def restrict(self, scene: Scene) -> Scene:
+        if scene.masked:
+            return scene
+        scene = super().restrict(scene)
+        if (air := find_air(scene)) is not None:
+            scene = scene.without(air, "left out the air around the subject")
+        if self.brain_only and has_skull(scene):
+            raise InputError(
+                f"{scene.name}: the scan still has its skull, so its classes are not CSF, GM and "
+                "WM. Give a brain mask, for example from SynthStrip (mri_synthstrip), HD-BET, "
+                "FSL's bet or antsBrainExtraction.sh, or leave out the contrast"
+            )
+        return scene
+
+    def correct(self, scene: Scene) -> Scene:
+        """Divide by the field, and by a gain that makes scans comparable."""
+        at = scene.sample(_N_VOXELS)
+        if not len(at[0]):
+            return scene
+        level = _level(scene.data[at])
+        planes = exclude(to_planes(scene.data, 0.0, level), scene.inside)
+        field, notes = np.ones_like(planes), ()
+        if self.bias and np.quantile(planes[:, *at], 0.01) < -0.2:
+            notes = ("fitted no bias field, since many values are negative",)
+        elif self.bias:
+            field = self._field(planes, scene, at)
+        if scene.inside is not None:
+            np.copyto(field, 1, where=~scene.inside)
+            np.copyto(planes, 0, where=~scene.inside)
+        planes /= field
+        gain = _level(planes[:, *at].T)
+        corrected = planes * level.astype(np.float32)[:, None, None, None]
+        planes /= gain.astype(np.float32)[:, None, None, None]
+        one = slice(None) if len(planes) > 1 else 0
+        return replace(
+            scene,
+            data=np.moveaxis(planes, 0, -1),
+            color=False,
+            gain=level * gain,
+            notes=scene.notes + notes,
+            maps={"bias_field": field[one], "corrected": corrected[one]},
+        )
+
+    def _field(self, planes: np.ndarray, scene: Scene, at: tuple[np.ndarray, ...]) -> np.ndarray:
+        smooth = blur(planes, scene.spacing)
+        values, rough = smooth[:, *at], _roughness(smooth, at)
+        usable = (rough <= np.quantile(rough, K["flat"])) & (values > 0.02).all(axis=0)
+        usable &= (values < 10).all(axis=0)
+        n_tissues = self.n_tissues or 3
+        values = values[:, usable]
+        if usable.sum() < 200 or few_distinct(values, n_tissues).shape[1] < n_tissues:
+            return np.ones_like(planes)
+        return estimate_field(values, tuple(axis[usable] for axis in at), scene.shape, n_tissues)
+
+    def fit(self, data: Prepared, settings: Settings) -> Fit:
+        fit = super().fit(data, settings)
+        if settings.anchors is not None:
+            return fit
+        count = max(_N_VOXELS // data.dataset.n_images, 256)
+        flat = joined(data.map(lambda grid: _flattest(grid, count)))
+        return replace(fit, centers=_pure_extremes(self.rule({}), fit.centers, flat, data.sketch))
+
+    def assign(self, grid: Grid, fit: Fit) -> Maps:
+        # No vote among neighbors: cortex and sulci are sheets only a voxel or two thick.
+        maps = Method.assign(self, grid, fit)
+        fractions = _fractions(grid.samples().x, maps.labels.ravel(), fit.centers)
+        return replace(maps, extra={"fractions": fractions.reshape(maps.memberships.shape)})
+
+
+def _level(values: np.ndarray) -> np.ndarray:
+    """A bright, well-filled part of each channel's histogram, such as white matter in T1."""
+    magnitudes = np.abs(values.astype(np.float64))
+    level = np.quantile(magnitudes, np.linspace(0.8, 0.95, 16), axis=0).mean(axis=0)
+    return np.where(level > 0, level, magnitudes.max(axis=0) + (magnitudes.max(axis=0) == 0))
+
+
+def _roughness(planes: np.ndarray, at: tuple[np.ndarray, ...]) -> np.ndarray:
+    """The largest step from each of these voxels to a face neighbor."""
+    own, rough = planes[:, *at], np.zeros(len(at[0]))
+    for axis in range(3):
+        for step in (-1, 1):
+            moved = list(at)
+            moved[axis] = (at[axis] + step).clip(0, planes.shape[1 + axis] - 1)
+            rough = np.maximum(rough, np.abs(planes[:, *moved] - own).sum(axis=0))
+    return rough
+
+
+def _flattest(grid: Grid, count: int) -> Samples:
+    at = grid.scene.sample(count)
+    rough = _roughness(grid.planes, at)
+    limit = min(np.quantile(rough, K["pure"]), LIMIT) if len(rough) else 0
+    return Samples(grid.planes[:, *at][:, rough <= limit])
+
+
+def _pure_extremes(rule: Rule, centers: np.ndarray, flat: Samples, sketch: Samples) -> np.ndarray:
+    """Move the darkest and the brightest center to the median of their flat voxels.
+
+    Mixed voxels pull those two inwards, which shifts the boundaries: half of a voxel is reached
+    midway between pure values. The classes between are pulled both ways, and flat gray matter
+    (the deep nuclei) is not typical of it, so they keep FCM's update.
+    """
+    centers = centers[np.argsort(centers[:, 0])]
+    for _ in range(8):
+        labels = rule.assign(flat, centers)[0] - 1
+        moved = rule.update(rule.sums(sketch, centers), centers) if K["refit"] else centers
+        for end in (0, len(centers) - 1):
+            members = flat.x[:, labels == end]
+            moved[end] = np.median(members, axis=1) if members.shape[1] >= 20 else centers[end]
+        centers = moved
+    return centers
+
+
+def _fractions(x: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """Each voxel as a linear mix of its own class and one that is next in brightness."""
+    c = len(centers)
+    fractions = np.zeros((c, len(labels)), np.float32)
+    order = np.argsort(centers[:, 0])
+    rank = np.argsort(order)
+    partners = order[np.stack([rank - 1, rank + 1]).clip(0, c - 1)]
+    towards = centers[partners] - centers
+    towards /= (towards**2).sum(axis=-1, keepdims=True) + 1e-30
+    start, towards = (centers * towards).sum(axis=-1).astype(np.float32), towards.astype(np.float32)
+
+    def mix(first: int, end: int) -> None:
+        for block in range(first * _BLOCK, end * _BLOCK, _BLOCK):
+            at = block + np.flatnonzero(labels[block : block + _BLOCK])
+            own = labels[at].astype(np.intp) - 1
+            darker, brighter = (
+                sum(x[f, at] * towards[side, :, f][own] for f in range(len(x))) - start[side][own]
+                for side in (0, 1)
+            )
+            # Pure tissue scatters around its center too, so a small step away is not a mixture.
+            share = ((np.maximum(darker, brighter) - K["dead"]) / (1 - 2 * K["dead"])).clip(0, 0.5)
+            fractions[partners[(brighter > darker).astype(np.intp), own], at] = share
+            fractions[own, at] = 1 - share
+
+    in_parallel(mix, -(-len(labels) // _BLOCK))
+    return fractions
