@@ -28,6 +28,7 @@ def as_image(
 ) -> Image:
     """Check and wrap a path, an array, an `Image`, or a nibabel or PIL image.
 
+    A function that returns one of those is called, which lets `fit` read images on demand.
     Arrays are not copied. `spacing` (one number, or one an axis) and `unit` override the file's.
     `channel_axis` is for arrays and .npy files; other sources state their own. `name` is what
     messages call a source that has no path.
@@ -46,6 +47,8 @@ def is_from(source: object, package: str) -> bool:
 def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
     if isinstance(source, Image):
         return source
+    if callable(source):
+        return _wrap(source(), channel_axis, name)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if channel_axis is AUTO or split_name(path)[1] != ".npy":

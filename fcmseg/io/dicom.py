@@ -22,7 +22,7 @@ def read(path: Path) -> Image:
     """One file: a 2-D image, or a volume if it has several frames."""
     library = _import("highdicom", path)
     dataset = _dataset(path)
-    if dataset.get("NumberOfFrames", 1) in (None, 1) and _is_placed(dataset):
+    if _is_slice(dataset):
         volume = _volume(path, [dataset])
         affine = volume.get_affine("RAS")[:, [1, 2, 0, 3]]
         return _image(volume.array[0], dataset, volume.spacing[1:], affine, path)
@@ -32,7 +32,9 @@ def read(path: Path) -> Image:
             raise InputError(f"{path}: its frames are not one evenly spaced volume; {_CONVERT}")
         volume = source.get_volume(**_PIXELS)
         return _image(volume.array, dataset, volume.spacing, volume.get_affine("RAS"), path)
-    frames = source.get_frames(**_PIXELS)
+    # `get_frames` fails on a single color frame.
+    numbers = range(1, source.number_of_frames + 1)
+    frames = np.stack([source.get_frame(number, **_PIXELS) for number in numbers])
     if len(frames) > 1:
         return _image(frames, dataset, None, None, path)
     return _image(frames[0], dataset, dataset.get("PixelSpacing"), None, path)
@@ -40,16 +42,17 @@ def read(path: Path) -> Image:
 
 def read_series(paths: list[Path]) -> Image:
     """The slices of one series as a volume of (slices, rows, columns)."""
+    folder = paths[0].parent
+    paths = [path for path in paths if holds_image(path)] or paths[:1]
     if len(paths) == 1:
         return read(paths[0])
-    folder = paths[0].parent
     headers = [_header(path) for path in paths]
     if (n_series := len({header.get("SeriesInstanceUID") for header in headers})) > 1:
         raise InputError(
             f"{folder}: holds {n_series} DICOM series; give each its own folder, or pass this "
             "one to `fcmseg segment`, which takes them one by one"
         )
-    if not all(_is_placed(h) and h.get("NumberOfFrames", 1) in (None, 1) for h in headers):
+    if not all(map(_is_slice, headers)):
         raise InputError(f"{folder}: its DICOM files are not slices with a position; read each")
     check_size(folder, (len(headers), headers[0].Rows, headers[0].Columns))
     volume = _volume(folder, [_dataset(path) for path in paths])
@@ -59,10 +62,18 @@ def read_series(paths: list[Path]) -> Image:
 def series_of(path: Path) -> tuple[str, str] | None:
     """The UID and number of the series that the file is a slice of, or None if it is whole."""
     header = _header(path)
-    is_slice = _is_placed(header) and header.get("NumberOfFrames", 1) in (None, 1)
-    if not is_slice or "LOCALIZER" in header.get("ImageType", ()):
+    if not _is_slice(header) or "LOCALIZER" in header.get("ImageType", ()):
         return None
     return str(header.get("SeriesInstanceUID")), str(int(header.get("SeriesNumber") or 0))
+
+
+def holds_image(path: Path) -> bool:
+    """False for reports and the like, which scanners put beside the slices."""
+    header = _header(path)
+    kind = header.file_meta.get("MediaStorageSOPClassUID")
+    if "Rows" not in header and (not kind or "Image Storage" in kind.name):
+        raise InputError(f"{path}: truncated; the file ends before its image")
+    return "Rows" in header
 
 
 def _import(module: str, path: Path) -> ModuleType:
@@ -77,8 +88,8 @@ def _header(path: Path) -> Any:
 
 def _dataset(path: Path) -> Any:
     header = _header(path)
-    if "Rows" not in header:
-        raise InputError(f"{path}: a DICOM file that holds no image, or is cut short")
+    if not holds_image(path):
+        raise InputError(f"{path}: a DICOM file that holds no image")
     if "MOSAIC" in header.get("ImageType", ()):
         raise InputError(f"{path}: a Siemens mosaic, with its slices side by side; {_CONVERT}")
     check_size(path, (header.get("NumberOfFrames") or 1, header.Rows, header.Columns))
@@ -97,9 +108,9 @@ def _dataset(path: Path) -> Any:
     return dataset
 
 
-def _is_placed(header: Any) -> bool:
+def _is_slice(header: Any) -> bool:
     keywords = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
-    return all(header.get(keyword) for keyword in keywords)
+    return all(map(header.get, keywords)) and header.get("NumberOfFrames") in (None, 1)
 
 
 def _volume(name: Path, datasets: list[Any]) -> Any:

@@ -1,0 +1,9 @@
+"""Segments files and folders: finds the inputs, skips what is done, and sums the run up."""
+
+from fcmseg.batch.finding import Found, find_inputs
+from fcmseg.batch.outcome import Outcome, Run
+from fcmseg.batch.running import run_batch
+from fcmseg.batch.settings import Settings
+from fcmseg.batch.source import Source
+
+__all__ = ["Found", "Outcome", "Run", "Settings", "Source", "find_inputs", "run_batch"]

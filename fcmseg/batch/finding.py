@@ -1,0 +1,223 @@
+"""Turns the paths on a command line into the images to segment."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from pathlib import Path
+
+from fcmseg.batch.settings import Settings
+from fcmseg.batch.source import Source, companions
+from fcmseg.errors import InputError, MissingExtraError
+from fcmseg.io.formats import format_of, natural_key, split_name
+from fcmseg.io.reading import Combine
+from fcmseg.record import read_record
+
+_FEWEST_SLICES_FOR_HINT = 5
+
+
+@dataclass
+class Found:
+    """The inputs of a run, the files left out with the reason, and advice."""
+
+    sources: list[Source] = field(default_factory=list)
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Group:
+    """Files of one folder. `whole` says that the user gave the folder, and not the files."""
+
+    files: list[Path]
+    subfolder: Path = Path()
+    whole: bool = False
+
+
+def find_inputs(
+    inputs: Sequence[Path],
+    settings: Settings,
+    *,
+    recursive: bool = False,
+    include: Sequence[str] = (),
+    combine: Combine | None = None,
+) -> Found:
+    """Find the images among files and folders. A path that is missing fails when it is read."""
+    found = Found()
+    groups = _groups(inputs, recursive, found)
+    reserved = _label_files(groups, settings)
+    for group in groups:
+        if group.whole or len(inputs) > 1 or include:  # One file that is named alone is meant.
+            _sift(group, reserved, include, found)
+    groups = [group for group in groups if group.files]
+    if combine == "channels":
+        found.sources = _as_channels(groups, inputs, found)
+    else:
+        sources = (s for group in groups for s in _sources(group, combine == "slices", found))
+        found.sources = list(
+            {(s.paths[0].parent.resolve(), s.paths[0].name): s for s in sources}.values()
+        )
+    found.sources = _apart(found.sources)
+    return found
+
+
+def _groups(inputs: Sequence[Path], recursive: bool, found: Found) -> list[_Group]:
+    groups, loose = [], defaultdict(list)
+    for path in inputs:
+        if path.is_dir():
+            groups += _walk(path, Path(), recursive, found, frozenset())
+        else:
+            loose[path.parent].append(path)
+    return [*map(_Group, loose.values()), *groups]
+
+
+def _walk(
+    folder: Path, subfolder: Path, recursive: bool, found: Found, above: frozenset[Path]
+) -> Iterator[_Group]:
+    try:
+        entries = sorted((p for p in folder.iterdir() if p.name[0] != "."), key=natural_key)
+    except OSError:
+        yield _Group([folder], subfolder.parent)  # Reading it fails, at no cost to the others.
+        return
+    if files := [path for path in entries if not path.is_dir()]:
+        yield _Group(files, subfolder, whole=True)
+    above |= {folder.resolve()}
+    for child in filter(Path.is_dir, entries):
+        if not recursive:
+            found.skipped.append(((subfolder / child.name).as_posix(), "a folder; add --recursive"))
+        elif child.resolve() not in above:  # A link can lead back up.
+            yield from _walk(child, subfolder / child.name, recursive, found, above)
+
+
+def _label_files(groups: list[_Group], settings: Settings) -> dict[Path, str]:
+    """Masks and markers often lie among the images."""
+    sources = (Source.of_file(path, group.subfolder) for group in groups for path in group.files)
+    return {
+        path.resolve(): f"used as {role}"
+        for source in sources
+        for role, path in settings.label_files(source).items()
+        if path.resolve() != source.paths[0].resolve()
+    }
+
+
+def _outputs_in(folder: Path) -> set[str]:
+    records = {path.name: read_record(path) for path in folder.glob("*.json")}
+    return {file for name, record in records.items() if record for file in (name, *record["files"])}
+
+
+def _sift(group: _Group, reserved: dict[Path, str], include: Sequence[str], found: Found) -> None:
+    """Take out of the group what is not an image to segment."""
+    outputs = _outputs_in(group.files[0].parent)
+    voxels = {file for path in group.files for file in companions(path)}
+    files, group.files = group.files, []
+    for path in files:
+        if path.name in outputs:
+            reason: str | None = "an output of fcmseg"
+        elif path in voxels:
+            reason = "read through its header file"
+        else:
+            reason = reserved.get(path.resolve()) or _unwanted(path, group, include)
+        if reason:
+            found.skipped.append(((group.subfolder / path.name).as_posix(), reason))
+        else:
+            group.files.append(path)
+
+
+def _unwanted(path: Path, group: _Group, include: Sequence[str]) -> str | None:
+    names = (path.name, (group.subfolder / path.name).as_posix())
+    if include and not any(fnmatch(name, glob) for name in names for glob in include):
+        return "not matched by --include"
+    return "not a known image format" if group.whole and _format(path) is None else None
+
+
+def _format(path: Path) -> str | None:
+    try:
+        return format_of(path) if path.is_file() or split_name(path)[1] else None
+    except OSError:
+        return None
+
+
+def _sources(group: _Group, stack: bool, found: Found) -> list[Source]:
+    dicom = [path for path in group.files if _format(path) == "dicom"]
+    others = sorted(set(group.files) - set(dicom), key=natural_key)
+    if stack and others:
+        sources = [_of_folder(others, group)]
+    else:
+        sources = [Source.of_file(path, group.subfolder) for path in others]
+        if group.whole and _looks_like_slices(others):
+            found.hints.append(
+                f"{others[0].parent} holds numbered images; if they are the slices of one volume, "
+                "add --stack"
+            )
+    return sources + (_dicom_sources(dicom, group, found) if dicom else [])
+
+
+def _of_folder(files: list[Path], group: _Group, ending: str = "") -> Source:
+    """Slices that make one volume. It is named after their folder, and takes its place."""
+    name = Path(os.path.abspath(files[0].parent)).name or "stack"  # noqa: PTH100 (keeps links)
+    return Source(tuple(files), name + ending, "", group.subfolder.parent, "slices")
+
+
+def _looks_like_slices(files: list[Path]) -> bool:
+    lossless = (path for path in files if split_name(path)[1] in (".png", ".tif", ".tiff", ".bmp"))
+    numbers = defaultdict(list)
+    for path in lossless:
+        if match := re.fullmatch(r"(.*?)(\d+)(\D*)", path.name):
+            numbers[match[1], match[3]].append(int(match[2]))
+    return any(_FEWEST_SLICES_FOR_HINT <= len(n) == max(n) - min(n) + 1 for n in numbers.values())
+
+
+def _dicom_sources(files: list[Path], group: _Group, found: Found) -> list[Source]:
+    from fcmseg.io import dicom
+
+    series, whole, damaged = defaultdict(list), [], []
+    for path in files:
+        try:
+            if not dicom.holds_image(path) and group.whole:
+                found.skipped.append(((group.subfolder / path.name).as_posix(), "holds no image"))
+            elif key := dicom.series_of(path):
+                series[key].append(path)
+            else:
+                whole.append(path)
+        except MissingExtraError:
+            return [_of_folder(files, group)]  # One failure gives the install line.
+        except (InputError, OSError):
+            damaged.append(path)
+    whole += [paths[0] for paths in series.values() if len(paths) == 1]
+    volumes = {key: paths for key, paths in series.items() if len(paths) > 1}
+    # A damaged file may be the last slice of any series here, and its loss would leave no gap.
+    return [Source.of_file(path, group.subfolder) for path in whole + damaged * (not volumes)] + [
+        _of_folder(paths + damaged, group, f"_series{number}" * (len(volumes) > 1))
+        for (_, number), paths in volumes.items()
+    ]
+
+
+def _as_channels(groups: list[_Group], inputs: Sequence[Path], found: Found) -> list[Source]:
+    """One image for each folder of files, and one for the files and DICOM folders given."""
+
+    def is_series(group: _Group) -> bool:
+        return group.whole and all(_format(path) == "dicom" for path in group.files)
+
+    def joined(paths: list[Path], subfolder: Path = Path()) -> Source:
+        return replace(Source.of_file(paths[0], subfolder), paths=tuple(paths), combine="channels")
+
+    folders = [group for group in groups if group.whole and not is_series(group)]
+    parts = {p for g in groups if not g.whole for p in g.files}
+    parts |= {g.files[0].parent for g in groups if is_series(g)}
+    given = [path for path in inputs if path in parts]
+    found.skipped += [(str(p), "give each DICOM channel by name") for p in parts - set(given)]
+    return ([joined(given)] if given else []) + [joined(g.files, g.subfolder) for g in folders]
+
+
+def _apart(sources: list[Source]) -> list[Source]:
+    """Give equal names from different folders the part of their path that tells them apart."""
+    counts = Counter(source.label for source in sources)
+    homes = {s: s.paths[0].parent.resolve() for s in sources if counts[s.label] > 1}
+    if not homes:
+        return sources
+    top = os.path.commonpath(list(homes.values()))
+    return [replace(s, subfolder=homes[s].relative_to(top)) if s in homes else s for s in sources]

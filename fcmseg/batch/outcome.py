@@ -1,0 +1,45 @@
+"""What became of each input. Figures stay in the records on disk, so memory does not grow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from fcmseg.batch.planning import Job
+from fcmseg.batch.source import Source
+from fcmseg.messages import one_line
+from fcmseg.record import Record, read_record
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    status: Literal["done", "unchanged", "failed"]
+    error: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.job.source.label
+
+    def record(self) -> Record:
+        """The run record, which a failed input does not have."""
+        return {} if self.error else read_record(self.job.record) or {}
+
+
+@dataclass(frozen=True)
+class Run:
+    outcomes: list[Outcome]
+    table: Path
+    report: Path
+
+
+def failure(job: Job, error: Exception) -> Outcome:
+    return Outcome(job, "failed", named_error(job.source, error))
+
+
+def named_error(source: Source, error: Exception) -> str:
+    """The error in one line that names the input."""
+    message = one_line(error)
+    named = source.name + source.suffix in message
+    return message if named else f"{source.label}: {message}"

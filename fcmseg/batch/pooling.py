@@ -1,0 +1,73 @@
+"""Fits one model to many inputs, holding one of them in memory at a time."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import fcmseg
+from fcmseg.batch.settings import Settings
+from fcmseg.batch.source import Source
+from fcmseg.errors import InputError
+from fcmseg.io import as_image, read_labels
+from fcmseg.io.pixels import both_valid, is_gray
+from fcmseg.messages import one_line
+from fcmseg.record import atomic, starts_with, to_json
+
+if TYPE_CHECKING:
+    from fcmseg.model import Model
+
+# What one input can raise without being a fault of ours.
+INPUT_ERRORS = (ValueError, OSError, MemoryError)
+MODEL_SIGNATURE = '"format": "fcmseg-model"'
+
+
+def usable(
+    sources: list[Source], settings: Settings
+) -> tuple[list[Source], dict[Source, Exception]]:
+    """The inputs that can share a model, and the error of each that cannot."""
+    kinds, errors = {}, {}
+    for source in sources:
+        try:
+            kinds[source] = _kind(source, settings)
+        except INPUT_ERRORS as error:
+            errors[source] = InputError(one_line(error))  # A traceback would hold the pixels.
+    usual = max(counts := Counter(kinds.values()), key=counts.__getitem__, default="")
+    for source, kind in kinds.items():
+        if kind != usual and (kind, usual) != ("gray", "in color"):  # Gray is a color too.
+            errors[source] = InputError(f"is {kind}, but the other images are {usual}")
+    return [source for source in kinds if source not in errors], errors
+
+
+def fit_pooled(sources: list[Source], settings: Settings) -> Model:
+    options = dict(settings.options)
+    if settings.mask is not None:
+        options["mask"] = settings.mask and [source.fill(settings.mask) for source in sources]
+    readers = [source.read for source in sources]
+    return fcmseg.fit(readers, n_threads=settings.threads, **settings.geometry, **options)
+
+
+def check_model_path(path: Path) -> None:
+    if path.exists() and not starts_with(path, MODEL_SIGNATURE):
+        raise InputError(
+            f"{path} exists and is not a model; choose another name, such as model.json"
+        )
+
+
+def save_model(model: Model, path: Path) -> None:
+    with atomic(path) as stream:
+        stream.write(to_json(model.to_dict()).encode())
+
+
+def _kind(source: Source, settings: Settings) -> str:
+    image = as_image(source.read(), **settings.geometry)
+    mask = read_labels(source.fill(settings.mask), image) != 0 if settings.mask else None
+    inside = both_valid(image.valid, mask, np.isfinite(image.channels_last()).all(axis=-1))
+    if inside is not None and not inside.any():
+        raise InputError("has no pixels to segment")
+    if image.color and not is_gray(image.data):
+        return "in color"
+    return "gray" if image.color or image.n_channels == 1 else f"of {image.n_channels} channels"

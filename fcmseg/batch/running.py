@@ -1,0 +1,117 @@
+"""Runs the jobs of a batch, so that a bad file costs only itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import fcmseg
+from fcmseg.batch.finding import Found
+from fcmseg.batch.outcome import Outcome, Run, failure
+from fcmseg.batch.planning import Job, digest, plan
+from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_SIGNATURE, fit_pooled, save_model, usable
+from fcmseg.batch.report import write_report
+from fcmseg.batch.settings import Settings
+from fcmseg.batch.table import write_table
+from fcmseg.outputs import save_result
+from fcmseg.record import Record, checksum, unclaimed
+from fcmseg.threads import available_cores, using_threads
+
+if TYPE_CHECKING:
+    from fcmseg.model import Model
+
+# By default only small files run side by side, since each job holds a whole result in memory.
+_SMALL_FILE_BYTES = 2**21
+_MOST_DEFAULT_JOBS = 8
+
+
+def run_batch(
+    found: Found,
+    output: Path,
+    settings: Settings,
+    on_outcome: Callable[[Outcome], object] = lambda outcome: None,
+) -> Run:
+    """Segment every input that is not up to date, and write the run's table and report."""
+    output.mkdir(parents=True, exist_ok=True)
+    jobs = plan(found.sources, output, settings.bids)
+    model, shared, errors = _shared_model(jobs, output, settings)
+
+    def work(job: Job, n_threads: int) -> Outcome:
+        if job.source in errors:
+            return failure(job, errors[job.source])
+        try:
+            described = job.describe(settings, shared)
+            if job.is_done(described):
+                return Outcome(job, "unchanged")
+            with using_threads(n_threads):
+                _segment_and_save(job, settings, model, described)
+        except INPUT_ERRORS as error:
+            return failure(job, error)
+        return Outcome(job, "done")
+
+    outcomes = []
+    for outcome in _spread(work, jobs, settings):
+        outcomes.append(outcome)
+        on_outcome(outcome)
+    table = write_table(outcomes, output)
+    return Run(outcomes, table, write_report(outcomes, found.skipped, output))
+
+
+def _segment_and_save(job: Job, settings: Settings, model: Model | None, described: Record) -> None:
+    image = job.source.read()
+    options = settings.geometry | settings.label_options(job.source)
+    if model is None:
+        result = fcmseg.segment(image, **settings.options, **options)
+    else:
+        result = model.segment(image, **options)
+    save_result(
+        result,
+        job.folder,
+        name=job.names.stem,
+        save=settings.save,
+        format=settings.format,
+        bids=settings.bids,
+        source=described,
+        thumbnail=job.thumbnail,
+    )
+
+
+def _shared_model(
+    jobs: list[Job], output: Path, settings: Settings
+) -> tuple[Model | None, str | None, dict]:
+    """The model for all jobs, its part of their fingerprints, and the inputs it had to leave."""
+    if settings.model is not None:
+        return fcmseg.load_model(settings.model), checksum([settings.model]), {}
+    if not settings.pooled:
+        return None, None, {}
+    sources, errors = usable([job.source for job in jobs], settings)
+    if not sources:
+        return None, None, errors
+    model = fit_pooled(sources, settings)
+    save_model(model, unclaimed(output / "pooled_model.json", MODEL_SIGNATURE))
+    return model, digest(model.to_dict()), errors
+
+
+def _spread(work: Callable[..., Outcome], jobs: list[Job], settings: Settings) -> Iterator[Outcome]:
+    """Share the threads among jobs. Kernels and codecs release the GIL, so no process is needed."""
+    n_threads = settings.threads or available_cores()
+    n_jobs = min(settings.jobs or _default_jobs(jobs), n_threads, len(jobs))
+    if n_jobs < 2:
+        yield from (work(job, n_threads) for job in jobs)
+        return
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(n_threads // n_jobs))
+        pool = ThreadPoolExecutor(n_jobs)
+        stack.callback(pool.shutdown, cancel_futures=True)  # Ctrl-C does not wait for the queue.
+        yield from pool.map(partial(work, n_threads=n_threads // n_jobs), jobs)
+
+
+def _default_jobs(jobs: list[Job]) -> int:
+    sizes = (int(job.content.partition("-")[0]) for job in jobs if job.content)
+    return _MOST_DEFAULT_JOBS if max(sizes, default=0) <= _SMALL_FILE_BYTES else 1

@@ -1,0 +1,66 @@
+"""What a run does to each input."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from fcmseg.api import segment
+from fcmseg.batch.source import Source
+from fcmseg.outputs import DEFAULT_SAVE
+from fcmseg.request import Request, as_features
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of a run.
+
+    Attributes
+    ----------
+    options : dict
+        For `segment` or `fit`.
+    geometry : dict
+        `spacing` and `unit`, if they override the files'.
+    mask, markers : str, optional
+        A file, or a pattern for `Source.fill`. A mask of False keeps every pixel.
+    model : Path, optional
+        A saved model to apply, instead of fitting.
+    pooled : bool
+        Fit one model to all the inputs.
+    save, format, bids
+        For `save_result`.
+    jobs, threads : int, optional
+        How many inputs run at once, and how many threads they share.
+    """
+
+    options: dict[str, Any] = field(default_factory=dict)
+    geometry: dict[str, Any] = field(default_factory=dict)
+    mask: str | Literal[False] | None = None
+    markers: str | None = None
+    model: Path | None = None
+    pooled: bool = False
+    save: tuple[str, ...] = DEFAULT_SAVE
+    format: str | None = None
+    bids: bool = False
+    jobs: int | None = None
+    threads: int | None = None
+
+    def label_files(self, source: Source) -> dict[str, Path]:
+        """The mask and markers of one input, by their argument's name."""
+        patterns = {"mask": self.mask, "markers": self.markers}
+        return {key: source.fill(pattern) for key, pattern in patterns.items() if pattern}
+
+    def label_options(self, source: Source) -> dict[str, Any]:
+        return {**({"mask": False} if self.mask is False else {}), **self.label_files(source)}
+
+
+def check_options(options: dict[str, Any]) -> None:
+    """Refuse wrong options once, before they fail every input in turn."""
+    defaults = inspect.signature(segment).parameters
+    values = {f.name: options.get(f.name, defaults[f.name].default) for f in fields(Request)}
+    n_classes = options.get("n_classes", 3)
+    values["n_classes"] = None if n_classes == "auto" else n_classes
+    values["features"] = as_features(values["features"])
+    Request(**values)

@@ -1,0 +1,81 @@
+"""One image to segment, which may be several files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fcmseg.image import Image
+from fcmseg.io.formats import split_name
+from fcmseg.io.reading import Combine, read_image
+from fcmseg.outputs import bids_entities
+from fcmseg.record import checksum
+
+# A header's voxels are in a file of the same name with one of these suffixes.
+_RAW = (".raw", ".raw.gz", ".zraw")
+_COMPANIONS = {
+    ".hdr": (".img",),
+    ".hdr.gz": (".img.gz",),
+    ".nhdr": _RAW,
+    ".mhd": _RAW,
+}
+_PATTERN_FIELDS = ("{name}", "{entities}", "{subfolder}")
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input of a run.
+
+    Attributes
+    ----------
+    paths, combine
+        What `read_image` takes.
+    name, suffix : str
+        The file's name in two parts, or the folder's name for a series.
+    subfolder : Path
+        Where it lies below the folder that the user gave. Its outputs mirror that.
+    """
+
+    paths: tuple[Path, ...]
+    name: str
+    suffix: str = ""
+    subfolder: Path = Path()
+    combine: Combine | None = None
+
+    @classmethod
+    def of_file(cls, path: Path, subfolder: Path = Path()) -> Source:
+        name = split_name(path)[0]
+        return cls((path,), name or "image", path.name[len(name) :], subfolder)
+
+    @property
+    def label(self) -> str:
+        """What tables call it."""
+        return (self.subfolder / (self.name + self.suffix)).as_posix()
+
+    def read(self) -> Image:
+        return read_image(self.paths, self.combine)
+
+    def fill(self, pattern: str) -> Path:
+        """The file that a mask pattern names for this input: from here, else beside the input."""
+        values = (self.name, bids_entities(self.name), str(self.subfolder))
+        filled = pattern
+        for field, value in zip(_PATTERN_FIELDS, values, strict=True):
+            filled = filled.replace(field, value)
+        beside = self.paths[0].parent / filled
+        return beside if filled != pattern and beside.exists() else Path(filled)
+
+
+def content_checksum(paths: tuple[Path, ...]) -> str:
+    """A checksum of everything that reading these files or folders depends on."""
+    files: list[Path] = []
+    for path in paths:
+        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+        files += filter(Path.exists, companions(path))
+    return checksum(files)
+
+
+def companions(path: Path) -> list[Path]:
+    name, suffix = split_name(path)
+    endings = _COMPANIONS.get(suffix, ())
+    upper = path.suffix.isupper()
+    return [path.with_name(name + (ending.upper() if upper else ending)) for ending in endings]

@@ -1,0 +1,58 @@
+"""The `fcmseg` command. It parses and prints, and imports the rest only once a command runs."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from fcmseg import __version__
+from fcmseg.cli import compare, evaluate, fit, segment, suggest
+from fcmseg.cli.options import join_spacing
+from fcmseg.cli.printing import complain
+from fcmseg.errors import FitWarning
+from fcmseg.messages import one_line
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,  # Importing rich would double the time of --help.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (segment.segment, fit.fit, suggest.suggest, evaluate.evaluate, compare.compare):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Fuzzy c-means segmentation of MRI volumes, photos and lab images."""
+    if context.invoked_subcommand is None:
+        typer.echo(f"fcmseg {__version__}" if version else context.get_help())
+        raise typer.Exit(0 if version else 2)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0 if all was done, 1 if an input failed, and 2 for wrong usage."""
+    # Decoders log and warn about harmless quirks. What matters is raised, or is in the result.
+    for library in ("imagecodecs", "tifffile", "highdicom"):
+        logging.getLogger(library).addHandler(logging.NullHandler())
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=FitWarning)
+            warnings.filterwarnings("ignore", module="pydicom|highdicom|PIL")
+            words = join_spacing(sys.argv[1:] if arguments is None else arguments)
+            status = app(words, prog_name="fcmseg", standalone_mode=False)
+    except typer.TyperException as error:
+        complain(error.format_message())
+        status = error.exit_code
+    except (ValueError, OSError, MemoryError) as error:
+        complain(one_line(error))
+        status = 1
+    sys.exit(status or 0)

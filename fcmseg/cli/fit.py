@@ -1,0 +1,64 @@
+"""`fcmseg fit`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from fcmseg.cli import options as shared
+from fcmseg.cli.printing import complain, count, print_json, print_table, say
+
+
+def fit(
+    context: typer.Context,
+    inputs: shared.Inputs,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model, as JSON.")],
+    classes: shared.Classes = None,
+    method: shared.Method = None,
+    mask: shared.Mask = None,
+    no_mask: shared.NoMask = False,
+    stack: shared.Stack = False,
+    channels: shared.Channels = False,
+    spacing: shared.Spacing = None,
+    unit: shared.Unit = None,
+    contrast: shared.Contrast = None,
+    recursive: shared.Recursive = False,
+    include: shared.Include = None,
+    threads: shared.Threads = None,
+    features: shared.Features = None,
+    m: shared.Fuzzifier = None,
+    params: shared.Params = None,
+    init: shared.Init = None,
+    n_init: shared.Restarts = None,
+    max_iter: shared.MaxIter = None,
+    tol: shared.Tolerance = None,
+    seed: shared.Seed = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Fit one set of classes to many images, for `fcmseg segment --model`."""
+    from fcmseg.batch import Settings
+    from fcmseg.batch.outcome import named_error
+    from fcmseg.batch.pooling import check_model_path, fit_pooled, save_model, usable
+
+    given = context.params
+    settings = Settings(shared.fit_options(given), **shared.input_options(given))
+    check_model_path(output)
+    sources, errors = usable(shared.find(inputs, given, settings).sources, settings)
+    for source, error in errors.items():
+        complain(named_error(source, error))
+    if not sources:
+        raise typer.Exit(1)
+    model = fit_pooled(sources, settings)
+    save_model(model, output)
+    for warning in model.warnings:
+        complain(warning, "warning")
+    if as_json:
+        print_json({"centers": model.centers.tolist(), **model.to_dict()})
+    else:
+        rows = zip(range(1, 256), model.class_names, model.centers.tolist(), strict=False)
+        print_table(("label", "name", "center"), rows)
+        say(f"Fitted {count(len(sources), 'image')} (method: {model.method.name}). See {output}")
+    raise typer.Exit(int(bool(errors)))

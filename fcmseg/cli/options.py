@@ -1,0 +1,184 @@
+"""The options that several commands share, and their translation for the library."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from fcmseg.cli.printing import complain, count
+from fcmseg.errors import InputError
+from fcmseg.messages import one_line
+
+if TYPE_CHECKING:
+    from fcmseg.batch import Found, Settings
+
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
+Classes = Annotated[
+    str | None,
+    Option("--classes", "-c", metavar="N|auto", help="The number of classes. [default: 3]"),
+]
+Method = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="fcm, spatial, mri, regions and others; a wrong name lists them all. "
+        "[default: mri for an MR volume, else spatial]",
+    ),
+]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", metavar="KEY=VALUE", help="A parameter of --method. Repeatable."),
+]
+Fuzzifier = Annotated[float | None, Option("--m", help="The fuzzifier, above 1. [default: 2]")]
+Mask = Annotated[
+    str | None,
+    Option(metavar="FILE", help="Non-zero is inside. {name} stands for each input's name."),
+]
+NoMask = Annotated[bool, Option("--no-mask", help="Keep padding and background too.")]
+Features = Annotated[
+    str | None, Option(metavar="NAME", help="raw, lab, hsv, gray, texture or deep.")
+]
+Contrast = Annotated[
+    str | None, Option(metavar="t1|t2|pd", help="Name a brain's classes CSF, GM and WM.")
+]
+Init = Annotated[
+    str | None,
+    Option(
+        metavar="START",
+        help="k-means++, random, forgy, evolution, or centers: 40,90,130 or [[0,0,0],[9,9,9]].",
+    ),
+]
+Restarts = Annotated[int | None, Option("--n-init", help="The number of starts. [default: 1]")]
+MaxIter = Annotated[int | None, Option(help="The most iterations.")]
+Tolerance = Annotated[float | None, Option("--tol", help="The change at which the fit ends.")]
+Seed = Annotated[int | None, Option(min=0, help="Seeds the start. [default: 0]")]
+Spacing = Annotated[
+    str | None,
+    Option(metavar="SIZE...", help="The pixel size, as one number or one for each axis."),
+]
+Unit = Annotated[str | None, Option(help="The unit of the pixel size.")]
+Stack = Annotated[bool, Option("--stack", help="Read numbered slices as one volume.")]
+Channels = Annotated[bool, Option("--channels", help="Read the inputs as channels of one image.")]
+Recursive = Annotated[bool, Option("--recursive", "-r", help="Look in subfolders too.")]
+Include = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Take only such files. Repeatable.")
+]
+Threads = Annotated[
+    int | None, Option(min=1, help="The threads to use in all. [default: all cores]")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+# The command's name for each argument of `segment` and `fit` that is passed on as it is.
+_PLAIN = {
+    **{name: name for name in ("m", "features", "contrast", "n_init", "max_iter", "tol")},
+    "seed": "random_state",
+}
+_NUMBER = re.compile(r"\d*\.?\d+(e-?\d+)?|\d+\.")
+
+
+class UsageError(typer.TyperException):
+    exit_code = 2
+
+
+@contextmanager
+def usage() -> Iterator[None]:
+    """Report the library's refusal of an option as wrong usage."""
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(one_line(error)) from error
+
+
+def exclusive(**flags: object) -> None:
+    given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value]
+    if len(given) > 1:
+        raise UsageError(f"{' and '.join(given)} cannot be used together")
+
+
+def join_spacing(arguments: Sequence[str]) -> list[str]:
+    """Turn `--spacing 2 1 1` into `--spacing 2,1,1`: the parser knows no variable counts."""
+    joined: list[str] = []
+    for word in arguments:
+        if joined[-2:-1] == ["--spacing"] and _NUMBER.fullmatch(word):
+            joined[-1] += f",{word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def parse_spacing(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    sizes = re.split(r"[,x\s]+", text.strip())
+    if len(sizes) > 3 or not all(_NUMBER.fullmatch(size) and float(size) for size in sizes):
+        raise UsageError(f"--spacing takes 1 to 3 positive numbers, such as 2 0.5 0.5; got {text}")
+    return [float(size) for size in sizes]
+
+
+def fit_options(given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments for `segment` or `fit` among a command's parameters, checked."""
+    from fcmseg.batch.settings import check_options
+    from fcmseg.methods import make_method
+
+    options = {ours: given[key] for key, ours in _PLAIN.items() if given.get(key) is not None}
+    if (classes := given.get("classes")) is not None:
+        options["n_classes"] = _value(classes)
+    if (init := given.get("init")) is not None:
+        options["init"] = _value(f"[{init}]" if "," in init and init[0] != "[" else init)
+    method, pairs = given.get("method"), [p.partition("=") for p in given.get("params") or ()]
+    if not all(equals for _, equals, _ in pairs) or (pairs and method in (None, "auto")):
+        raise UsageError("--param takes KEY=VALUE, and needs a --method")
+    with usage():
+        if method is not None:
+            parameters = {key.replace("-", "_"): _value(value) for key, _, value in pairs}
+            options["method"] = make_method(method, **parameters) if pairs else method
+        check_options(options)
+    return options
+
+
+def input_options(given: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `Settings` that say how to read each input."""
+    exclusive(mask=given["mask"], no_mask=given["no_mask"])
+    geometry = {"spacing": parse_spacing(given["spacing"]), "unit": given["unit"]}
+    mask: str | Literal[False] | None = False if given["no_mask"] else given["mask"]
+    return {
+        "geometry": {key: value for key, value in geometry.items() if value is not None},
+        "mask": mask,
+        "threads": given["threads"],
+    }
+
+
+def find(inputs: list[Path], given: dict[str, Any], settings: Settings) -> Found:
+    """The images that the user means. There is at least one."""
+    from fcmseg.batch import find_inputs
+
+    exclusive(stack=given["stack"], channels=given["channels"])
+    found = find_inputs(
+        inputs,
+        settings,
+        recursive=given["recursive"],
+        include=given["include"] or (),
+        combine="slices" if given["stack"] else "channels" if given["channels"] else None,
+    )
+    if not found.sources:
+        example = "".join(f", such as {name} ({why})" for name, why in found.skipped[:1])
+        skipped = f"; skipped {count(len(found.skipped), 'file')}{example}"
+        raise InputError(f"no images in {', '.join(map(str, inputs))}{skipped * bool(example)}")
+    for hint in found.hints:
+        complain(hint, "hint")
+    return found
+
+
+def _value(text: str) -> Any:
+    """A number, a list, true, false or null if the text is one, else the text."""
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except ValueError:
+        return text

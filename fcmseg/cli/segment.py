@@ -1,0 +1,150 @@
+"""`fcmseg segment`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from fcmseg.cli import options as shared
+from fcmseg.cli.printing import complain, count, print_json, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from fcmseg.batch import Found, Outcome, Run, Settings
+
+_MOST_SKIPPED_SHOWN = 10
+
+
+def segment(
+    context: typer.Context,
+    inputs: shared.Inputs,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write.")],
+    classes: shared.Classes = None,
+    method: shared.Method = None,
+    mask: shared.Mask = None,
+    no_mask: shared.NoMask = False,
+    save: Annotated[
+        str,
+        Option(
+            metavar="LIST",
+            help="Also: uncertainty, fractions, bias_field, corrected, typicalities, lower, "
+            "upper, and figures such as histogram or overview.pdf.",
+        ),
+    ] = "labels,memberships,overlay",
+    format: Annotated[
+        str | None, Option(metavar="EXT", help="png, tif, nii.gz, nii or npy. [default: as input]")
+    ] = None,
+    pooled: Annotated[bool, Option("--pooled", help="Fit one set of classes to all.")] = False,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Apply a saved model.")] = None,
+    stack: shared.Stack = False,
+    channels: shared.Channels = False,
+    spacing: shared.Spacing = None,
+    unit: shared.Unit = None,
+    contrast: shared.Contrast = None,
+    bids: Annotated[bool, Option("--bids", help="Give the outputs BIDS names.")] = False,
+    recursive: shared.Recursive = False,
+    include: shared.Include = None,
+    jobs: Annotated[
+        int | None, Option("--jobs", "-j", min=1, help="How many inputs to work on at once.")
+    ] = None,
+    threads: shared.Threads = None,
+    features: shared.Features = None,
+    markers: Annotated[
+        str | None, Option(metavar="FILE", help="A few pixels marked 1 to n. Takes {name}.")
+    ] = None,
+    m: shared.Fuzzifier = None,
+    params: shared.Params = None,
+    init: shared.Init = None,
+    n_init: shared.Restarts = None,
+    max_iter: shared.MaxIter = None,
+    tol: shared.Tolerance = None,
+    seed: shared.Seed = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Write labels, membership maps and overlays, with a table and a report."""
+    from fcmseg.batch import run_batch
+
+    settings = _settings(context.params, model)
+    found = shared.find(inputs, context.params, settings)
+    with progress_bar(len(found.sources)) as advance:
+
+        def report(outcome: Outcome) -> None:
+            _print_doubts(outcome)
+            advance()
+
+        run = run_batch(found, output, settings, report)
+    if as_json:
+        print_json(_as_dict(run, found))
+    else:
+        _print_summary(run, found)
+    raise typer.Exit(int(any(outcome.error for outcome in run.outcomes)))
+
+
+def _settings(given: dict[str, Any], model: Path | None) -> Settings:
+    from fcmseg.batch import Settings
+    from fcmseg.outputs import checked_format, checked_save
+
+    shared.exclusive(pooled=given["pooled"], model=model, markers=given["markers"])
+    options = shared.fit_options(given)
+    if model and options:
+        raise shared.UsageError(f"--model already fixes {', '.join(options)}; leave that out")
+    with shared.usage():
+        return Settings(
+            options,
+            **shared.input_options(given),
+            **{key: given[key] for key in ("markers", "pooled", "bids", "jobs")},
+            model=model,
+            save=checked_save(given["save"]),
+            format=given["format"] and checked_format(given["format"]),
+        )
+
+
+def _print_doubts(outcome: Outcome) -> None:
+    if outcome.error:
+        complain(outcome.error)
+    for warning in outcome.record().get("warnings", ()):
+        complain(f"{outcome.label}: {warning}", "warning")
+
+
+def _print_summary(run: Run, found: Found) -> None:
+    if len(run.outcomes) == 1 and (record := run.outcomes[0].record()):
+        for note in record["notes"]:
+            say(f"note: {note}")
+        columns = ("label", "name", "center", "share", "hard_size", "unit")
+        print_table(columns, ([row[key] for key in columns] for row in record["classes"]))
+    for name, reason in found.skipped[:_MOST_SKIPPED_SHOWN]:
+        say(f"skipped {name}: {reason}")
+    if (more := len(found.skipped) - _MOST_SKIPPED_SHOWN) > 0:
+        say(f"skipped {more} more, which the report lists")
+    methods: Counter[str] = Counter()
+    noted = 0
+    for record in filter(None, (outcome.record() for outcome in run.outcomes)):
+        methods[record["method"]] += 1
+        noted += bool(record["notes"])
+    if noted and len(run.outcomes) > 1:
+        say(f"note: the report says what was decided from the data for {count(noted, 'image')}")
+    statuses = Counter(outcome.status for outcome in run.outcomes)
+    used = ", ".join(f"{n} by {name}" if len(methods) > 1 else name for name, n in methods.items())
+    say(
+        f"{statuses['done']} segmented, {statuses['unchanged']} up to date, "
+        f"{statuses['failed']} failed, {len(found.skipped)} skipped"
+        + f" (method: {used})"
+        * bool(used)
+    )
+    say(f"See {run.table} and {run.report}")
+
+
+def _as_dict(run: Run, found: Found) -> dict[str, Any]:
+    return {
+        "results": [
+            {"file": outcome.label, "status": outcome.status, "error": outcome.error}
+            | outcome.record()
+            for outcome in run.outcomes
+        ],
+        "skipped": [{"file": name, "reason": reason} for name, reason in found.skipped],
+        "summary": str(run.table),
+        "report": str(run.report),
+    }

@@ -1,0 +1,124 @@
+"""The run record NAME.json, and writing files so that nothing of the user's is lost.
+
+A record lists the files that belong to it. Only those are ever replaced or removed.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from isal.isal_zlib import crc32
+
+from fcmseg.errors import InputError
+from fcmseg.jsonable import jsonable
+
+FORMAT = "fcmseg-run"
+FORMAT_VERSION = 1
+
+Record = dict[str, Any]
+
+_SIGNATURE = f'"format": "{FORMAT}"'
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """A stream that becomes `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The name is fixed, so that a rerun clears what a killed run left.
+    partial = path.with_name(f".{path.name}.part")
+    partial.unlink(missing_ok=True)
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def checksum(paths: Iterable[Path]) -> str:
+    """The total size and CRC-32 of these files. It detects a change; it is not a signature."""
+    size = value = 0
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                size, value = size + len(block), crc32(block, value)
+    return f"{size}-{value:08x}"
+
+
+def starts_with(path: Path, signature: str) -> bool:
+    """Whether the signature is among the file's first bytes."""
+    try:
+        with path.open("rb") as file:
+            return signature.encode() in file.read(200)
+    except OSError:
+        return False
+
+
+def unclaimed(path: Path, signature: str) -> Path:
+    """`path`, or a name beside it if a file without our signature is already there."""
+    others = (path.with_stem(f"{path.stem}_fcmseg{n if n > 1 else ''}") for n in count(1))
+    return next(p for p in chain([path], others) if not p.exists() or starts_with(p, signature))
+
+
+def record_path(folder: Path, name: str) -> Path:
+    return unclaimed(folder / f"{name}.json", _SIGNATURE)
+
+
+def read_record(path: Path) -> Record | None:
+    """The record at `path`, or None if there is none."""
+    if not starts_with(path, _SIGNATURE):
+        return None
+    try:
+        record = json.loads(path.read_bytes())
+        record["files"] = {n: s for n, s in record["files"].items() if Path(n).name == n}
+        return record if record["format_version"] <= FORMAT_VERSION else _too_new(path)
+    except (json.JSONDecodeError, UnicodeError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def write_record(path: Path, fields: Record) -> None:
+    record = {"format": FORMAT, "format_version": FORMAT_VERSION, **fields}
+    with atomic(path) as stream:
+        stream.write(to_json(record).encode() + b"\n")
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: NaN and infinity become null."""
+    return json.dumps(jsonable(value), indent=2)
+
+
+def claim(path: Path, names: Iterable[str], fields: Record, keep_others: bool) -> dict[str, Any]:
+    """Make way for these files beside the record at `path`, and note that they are ours.
+
+    The record's other files are removed unless `keep_others`. Returns those that stay.
+    """
+    folder, names = path.parent, list(names)
+    owned = (read_record(path) or {"files": {}})["files"]
+    for name in names:
+        if name not in owned and (folder / name).exists():
+            raise InputError(
+                f"{folder / name} exists, and no record says that fcmseg wrote it; "
+                "move it, or choose another output folder"
+            )
+    present = {name: known for name, known in owned.items() if (folder / name).is_file()}
+    kept = {name: known for name, known in present.items() if keep_others and name not in names}
+    # From here on, a kill leaves an unfinished record that still lists every file of ours.
+    write_record(path, {**fields, "complete": False, "files": dict.fromkeys(names) | present})
+    for name in present.keys() - kept.keys():
+        if present[name] in (None, checksum([folder / name])):
+            (folder / name).unlink()
+        else:
+            spare = (folder / f"{name}.edited{n if n > 1 else ''}" for n in count(1))
+            (folder / name).rename(next(file for file in spare if not file.exists()))
+    if present:
+        write_record(path, {**fields, "complete": False, "files": dict.fromkeys(names) | kept})
+    return kept
+
+
+def _too_new(path: Path) -> None:
+    raise InputError(f"{path} was written by a newer fcmseg; upgrade, or choose another folder")
