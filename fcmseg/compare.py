@@ -119,7 +119,7 @@ def _load_kernels(method: str | Method) -> None:
         segment(toy, 2, method=method, max_iter=3)
 
 
-def _named(methods: str | Sequence[str | Method]) -> dict[str, str | Method]:
+def named_methods(methods: str | Sequence[str | Method]) -> dict[str, str | Method]:
     """Methods by unique names; a repeated one is numbered."""
     if isinstance(methods, str):
         methods = [name.strip() for name in methods.split(",") if name.strip()]
@@ -179,7 +179,7 @@ def compare_methods(
     **options
         For `segment`, like the other arguments.
     """
-    named = _named(methods)
+    named = named_methods(methods)
     image = as_image(image, channel_axis=channel_axis, spacing=spacing, unit=unit)
     truth = None if truth is None else read_labels(truth, image, "truth")
     with warnings.catch_warnings(action="ignore", category=FitWarning):

@@ -68,7 +68,8 @@ def _as_gray(shown: np.ndarray) -> np.ndarray:
 def _borders(labels: np.ndarray) -> np.ndarray:
     """Labeled pixels near another label. Lines widen with the picture, to survive shrinking."""
     border = np.zeros(labels.shape, bool)
-    for reach in range(1, max(1, max(labels.shape) // 800) + 1):
+    width = max(1, max(labels.shape) // 450)
+    for reach in {1, (width + 1) // 2, width}:
         for marks, plane in ((border, labels), (border.T, labels.T)):
             differs = plane[reach:] != plane[:-reach]
             marks[reach:] |= differs

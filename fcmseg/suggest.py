@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fcmseg.clustering.count import MOST_CLASSES, condensed, count_classes
+from fcmseg.clustering.count import MOST_CLASSES, condensed
 from fcmseg.clustering.fitting import safe_fuzzifier
 from fcmseg.clustering.loop import MAX_ITER, TOL
 from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.validity import DIRECTIONS, Ratings, rate_counts
+from fcmseg.counting import count_of
 from fcmseg.dataset import Prepared, Scenes, survey
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.figures import indices
@@ -125,8 +126,8 @@ def suggest_classes(
     with using_threads(n_threads):
         scene = load_scene(image, chosen, mask, features=request.features.array)[0]
         dataset = Scenes([lambda: scene], image.name)
-        sketch = Prepared(dataset, survey(dataset, request.features, 2), chosen.prepare, 2).sketch
-    count = count_classes(sketch, max_classes, random_state)
+        data = Prepared(dataset, survey(dataset, request.features, 2), chosen.prepare, 2)
+        count, sketch = count_of(data, random_state, max_classes), data.sketch
     m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(sketch)
     return Suggestion(
         count.best, count.weak, count.reason, m, scene.notes, sketch, max_classes, random_state

@@ -72,7 +72,9 @@ def compare(
 
 def _check_ours(figure: Path, table: Path) -> None:
     """Only an earlier comparison may be replaced. Its table's header shows that it is one."""
-    if table.exists() and table.read_bytes().startswith(b"method,n_classes,seconds,"):
+    from fcmseg.record import starts_with
+
+    if starts_with(table, "method,n_classes,seconds,"):
         return
     for path in (figure, table):
         if path.exists():

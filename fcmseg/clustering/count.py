@@ -19,6 +19,7 @@ from fcmseg.clustering.seeding import k_means_plus_plus
 MOST_CLASSES = 10
 
 _LEAST_SHARE = 0.002  # a smaller peak is taken for stray pixels
+_LARGE_SHARE = 0.05
 _LEAST_DEPTH = 0.04  # of the valley beside a peak, as a share of the peak's height
 _FAIR_DEPTH = 0.3  # which two equal Gaussians reach at 2.9 sigma apart
 _CLEAR_DEPTH = 0.6  # and at 3.6 sigma
@@ -42,28 +43,46 @@ def choose_count(sketch: Samples, m: float, random_state: int | None) -> int:
     return count_classes(sketch, MOST_CLASSES, random_state).best
 
 
-def count_classes(sketch: Samples, most: int, random_state: int | None) -> Count:
-    """From 2 to `most`. The sketch's weights count pixels."""
+def count_classes(
+    sketch: Samples, most: int, random_state: int | None, unfiltered: Samples | None = None
+) -> Count:
+    """From 2 to `most`. Weights count pixels.
+
+    A spatial filter reveals classes under noise, but makes small false peaks along borders and
+    blurs thin classes. So peaks that are plain in the `unfiltered` samples come first, unless the
+    filter reveals further large ones.
+    """
     levels = few_distinct(sketch.x, most + 1).shape[1]
     if levels <= most:
         return Count(levels, False, f"there are only {levels} distinct values")
-    rng = np.random.default_rng(random_state)
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
-        mixture = _density(sketch, most, rng)
-    depths = _valley_depths(mixture)
-    if not 1 < len(depths) <= most or depths.min() < _FAIR_DEPTH:
-        # Shading and texture ripple the density. Keep the peaks that outlast a stronger blur.
-        depths = _valley_depths(replace(mixture, ridge=mixture.ridge + _COARSE_BLUR**2))
-        if mixture.means.shape[1] > 1:  # Gaussians along a curved ridge dip like a string of beads
-            depths = depths[depths >= _FAIR_DEPTH]
-    elif depths.min() >= _CLEAR_DEPTH:
+        mixture = _density(sketch, most, random_state)
+        depths, shares = _peaks(mixture)
+        if unfiltered is not None:
+            plain = _peaks(_density(unfiltered, most, random_state))[0]
+            large = np.count_nonzero((shares >= _LARGE_SHARE) & (depths >= _FAIR_DEPTH))
+            if _fair(plain, most) and len(plain) >= large:
+                depths = plain if len(plain) != len(depths) else max(plain, depths, key=min)
+    if _fair(depths, most) and depths.min() >= _CLEAR_DEPTH:
         return Count(len(depths), False, f"the values form {len(depths)} well separated peaks")
-    peaks = len(depths)
+    peaks = len(depths) if _fair(depths, most) else _main_peaks(mixture)
     if peaks < 2:
         return Count(2, True, "the values form one main peak, so any split is a matter of choice")
     if peaks > most:
         return Count(most, True, f"the values form {peaks} peaks, more than the {most} allowed")
     return Count(peaks, True, f"the values form {peaks} main peaks, not all well separated")
+
+
+def _fair(depths: np.ndarray, most: int) -> bool:
+    return bool(1 < len(depths) <= most and depths.min() >= _FAIR_DEPTH)
+
+
+def _main_peaks(mixture: Mixture) -> int:
+    """Shading and texture ripple the density. Count the peaks that outlast a stronger blur."""
+    depths = _peaks(replace(mixture, ridge=mixture.ridge + _COARSE_BLUR**2))[0]
+    if mixture.means.shape[1] > 1:  # Gaussians along a curved ridge dip like a string of beads
+        depths = depths[depths >= _FAIR_DEPTH]
+    return len(depths)
 
 
 def condensed(sketch: Samples, rng: np.random.Generator) -> tuple[Samples, float]:
@@ -85,7 +104,8 @@ def condensed(sketch: Samples, rng: np.random.Generator) -> tuple[Samples, float
     return Samples(x[:, chosen], w[chosen]), len(chosen)
 
 
-def _density(sketch: Samples, most: int, rng: np.random.Generator) -> Mixture:
+def _density(sketch: Samples, most: int, random_state: int | None) -> Mixture:
+    rng = np.random.default_rng(random_state)
     points, worth = condensed(sketch, rng)
     x, w = points.x.astype(np.float64), points.w
     # Whole numbers with little noise form a comb, whose teeth are not classes.
@@ -98,8 +118,8 @@ def _density(sketch: Samples, most: int, rng: np.random.Generator) -> Mixture:
     return best_mixture(x, w, Rule().assign(flattened, seeds)[0], blur**2, worth)
 
 
-def _valley_depths(mixture: Mixture) -> np.ndarray:
-    """For each peak, the least dip on the way to higher ground, as a share of its height."""
+def _peaks(mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+    """Each peak's depth (the least dip on the way to higher ground) and share of the samples."""
     means, steps = mixture.means, np.linspace(0, 1, 49)[:, None]
     paths = means[:, None, None] * (1 - steps) + means[:, None] * steps
     heights = mixture.density(paths.reshape(-1, means.shape[1]).T).reshape(paths.shape[:3])
@@ -107,7 +127,7 @@ def _valley_depths(mixture: Mixture) -> np.ndarray:
     for via in range(len(means)):  # the way may bend, as the colors of a shaded object do
         passes = np.maximum(passes, np.minimum(passes[:, via, None], passes[via]))
     dips = 1 - passes / tops[:, None]
-    shares, depths = mixture.shares.copy(), []
+    shares, peaks = mixture.shares.copy(), []
     rising = np.argsort(tops)
     for rank, i in enumerate(rising[:-1]):
         higher = rising[rank + 1 :]
@@ -115,5 +135,6 @@ def _valley_depths(mixture: Mixture) -> np.ndarray:
         if len(reachable):  # a slope of another peak
             shares[reachable[0]] += shares[i]
         elif shares[i] >= _LEAST_SHARE:
-            depths.append(dips[i, higher].min())
-    return np.array([*depths, 1.0])  # the highest peak always counts
+            peaks.append((dips[i, higher].min(), shares[i]))
+    depths, shares = np.array([*peaks, (1.0, shares[rising[-1]])]).T
+    return depths, shares

@@ -122,6 +122,7 @@ def rate_counts(samples: Samples, most: int, m: float, rng: np.random.Generator)
         settings = Settings(count, max_iter=30, tol=0.02, random_state=int(rng.integers(2**31)))
         careful = replace(settings, n_init=3, max_iter=100, tol=0.005)
         centers = fit_centers(rule, samples, careful).centers
+        centers = centers[centers[:, 0].argsort()]
         labels, memberships = rule.assign(few, centers)
         pairwise, each = pairs.rate(labels, memberships)
         silhouettes[count] = labels, each

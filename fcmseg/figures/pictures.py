@@ -38,7 +38,8 @@ def _overlay_view(result: Segmentation, style: str = "fill", alpha: float = 0.5)
         if style != "contour":
             return Tile(paint_plane(result, plane, display, style, alpha), plane)
         # Lines are traced on small square pixels, so that they are thin and even.
-        pixel = float(np.multiply(plane.cut(result.labels).shape, plane.spacing).max() / 790)
+        longest = np.multiply(plane.cut(result.labels).shape, plane.spacing).max()
+        pixel = float(longest / (920 if plane.normal is None else 520))
         lines = paint_plane(result, plane, display, style, alpha, pixel)
         return Tile(lines, replace(plane, spacing=(pixel, pixel)))
 

@@ -1,0 +1,115 @@
+"""Remakes the pictures in docs/images from the sample images.
+
+Run as `python scripts/make_figures.py [NAME ...]`; with no name it makes them all.
+"""
+
+import io
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from matplotlib.figure import Figure
+
+import fcmseg
+from fcmseg.palette import label_colors
+from fcmseg.planes import orthogonal_planes
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "sample_images"
+
+
+@cache
+def brain():
+    return fcmseg.segment(SAMPLES / "brain_t1.nii.gz", contrast="t1")
+
+
+@cache
+def coffee():
+    return fcmseg.segment(SAMPLES / "coffee.png", 5)
+
+
+@cache
+def phantom(method="spatial"):
+    return fcmseg.segment(SAMPLES / "phantom.png", method=method)
+
+
+def readme():
+    """Inputs above, results below."""
+    photo, colors = fcmseg.segment(SAMPLES / "coffee.png", 5, method="regions"), label_colors()
+    axial = orthogonal_planes(brain().image, brain().labels)[0]
+    scan, tissues = axial.cut(brain().image.data), axial.cut_maps(brain().memberships)
+    # Each half of the phantom shows one method.
+    left = np.indices(phantom().labels.shape)[1] < phantom().labels.shape[1] // 2
+    halves = colors[np.where(left, phantom("fcm").labels, phantom().labels)]
+    halves[:, left[0].sum() - 1 : left[0].sum() + 1] = 255
+    columns = [
+        ("photo", photo.image.data, "regions", photo.overlay(alpha=0.55)),
+        ("noisy image", phantom().image.data, "plain FCM | spatial", halves),
+        ("brain MRI", scan, "CSF, gray and white matter", (tissues @ colors[1:4]).astype(np.uint8)),
+    ]
+    widths = [shown.shape[1] / shown.shape[0] for _, shown, _, _ in columns]
+    figure = Figure(figsize=(2.6 * sum(widths), 5.75), layout="constrained")
+    for axes, column in zip(figure.subplots(2, 3, width_ratios=widths).T, columns, strict=True):
+        for ax, title, picture in zip(axes, column[::2], column[1::2], strict=True):
+            ax.imshow(picture, cmap="gray", interpolation="antialiased")
+            ax.set_title(title, fontsize=11)
+            ax.set_axis_off()
+    return figure
+
+
+def panels(result, kinds, height):
+    figure = Figure(figsize=(12, height), layout="constrained")
+    for ax, kind in zip(figure.subplots(len(kinds) // 3, 3).flat, kinds, strict=True):
+        result.plot(kind, ax=ax)
+        if not ax.axison:
+            ax.set_title(kind)
+    return figure
+
+
+def regions():
+    figure = Figure(figsize=(12, 5.6), layout="constrained")
+    for axes, name in zip(figure.subplots(2, 3), ("coffee", "chelsea"), strict=True):
+        result = fcmseg.segment(SAMPLES / f"{name}.png", "auto", method="regions")
+        for ax, kind in zip(axes, ("image", "overlay", "painted"), strict=True):
+            result.plot(kind, ax=ax)
+            if ax.get_legend():
+                ax.get_legend().remove()
+    return figure
+
+
+def compare():
+    methods = ["fcm", "hierarchical", "frfcm", "spatial"]
+    truth = SAMPLES / "truth" / "phantom.png"
+    return fcmseg.compare_methods(SAMPLES / "phantom.png", methods, truth=truth).plot()
+
+
+PICTURES = {
+    "readme.png": readme,
+    "overview.jpg": lambda: coffee().plot(),
+    "pictures.jpg": lambda: panels(
+        coffee(), ["overlay", "contour", "soft", "painted", "uncertainty", "ambiguous"], 6.4
+    ),
+    "charts.png": lambda: panels(coffee(), ["histogram", "scatter", "convergence"], 3.4),
+    "volume.png": lambda: brain().plot("overlay"),
+    "memberships.png": lambda: brain().plot("memberships", slices=1),
+    "montage.jpg": lambda: brain().plot("montage", slices=8),
+    "regions.jpg": regions,
+    "suggest.png": lambda: fcmseg.suggest_classes(SAMPLES / "phantom.png").plot(),
+    "compare.png": compare,
+}
+
+
+def main(names):
+    folder = ROOT / "docs" / "images"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names or PICTURES:
+        buffer = io.BytesIO()
+        PICTURES[name]().savefig(buffer, format="png", dpi=110)
+        PIL.Image.open(buffer).convert("RGB").save(folder / name, optimize=True, quality=88)
+        print(folder / name)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
