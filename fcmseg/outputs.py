@@ -15,6 +15,8 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 import fcmseg
+from fcmseg.chunked import saving
+from fcmseg.chunked.opening import check_writable
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.formats import split_name, writer_of
@@ -65,8 +67,8 @@ def save_result(
     save : str or list of str
         Any of "labels", "memberships", "overlay", "uncertainty", the method's further maps, and
         figures such as "histogram" or "histogram.pdf".
-    format : {"png", "tif", "nii.gz", "nii", "npy"}, optional
-        By default it follows the input.
+    format : {"png", "tif", "nii.gz", "nii", "npy", "zarr"}, optional
+        By default it follows the input. "zarr" is for a result that is computed in chunks.
     bids : bool
         Use BIDS names.
     source : dict, optional
@@ -76,23 +78,28 @@ def save_result(
     """
     folder, image, kinds = Path(folder), result.image, checked_save(save)
     names = Names(name, bids) if name else _default_names(image, folder, bids)
-    extension = _extension(image, format)
+    result, extension = _in_format(result, format)
     path = record_path(folder, names.record)
-    with using_threads(None):
+    earlier = read_record(path) or {"files": {}}
+    stores = dict(_stores(result, kinds, names)) if extension == "zarr" else {}
+    with using_threads(None), saving.staged(result, folder, stores, earlier["files"]):
         overlay = result.overlay() if "overlay" in kinds or thumbnail else None
         writers = dict(_writers(result, kinds, names, extension, overlay))
         fields = _describe(result, source)
-        same_fit = (read_record(path) or {}).get("fit_checksum") == fields["fit_checksum"]
-        if image.path and image.path.resolve() in {(folder / n).resolve() for n in writers}:
+        same_fit = earlier.get("fit_checksum") == fields["fit_checksum"]
+        written = [*stores, *writers]
+        if image.path and image.path.resolve() in {(folder / n).resolve() for n in written}:
             raise InputError(f"{image.path} is the input, and would be overwritten")
-        kept = claim(path, writers, fields, keep_others=same_fit)
+        old_stores = saving.earlier_folders(folder, earlier["files"])
+        kept = claim(path, [*written, *old_stores], fields, keep_others=same_fit)
+        kept |= saving.swap(folder, old_stores, stores, keep_others=same_fit)
         tasks = {folder / file: writer for file, writer in writers.items()}
         if thumbnail and overlay is not None:
             tasks[thumbnail] = partial(_write_thumbnail, overlay)
         sums = _write_all(tasks)
     files = kept | {file: sums[folder / file] for file in writers}
     write_record(path, {**fields, "complete": True, "files": files})
-    return [*(folder / file for file in writers), path]
+    return [*(folder / file for file in written), path]
 
 
 def checked_save(save: str | Iterable[str]) -> tuple[str, ...]:
@@ -158,6 +165,17 @@ def _default_names(image: Image, folder: Path, bids: bool) -> Names:
     raise InputError(f"{folder} holds the outputs of {others[0]} under this name; give name=")
 
 
+def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
+    """A chunked result is written as Zarr, or first computed whole if another format is wanted."""
+    format = format and checked_format(format)
+    if isinstance(result.labels, np.ndarray):
+        if format == "zarr":
+            raise InputError(f"{result.image.name} was not segmented in chunks, so not as zarr")
+        return result, _extension(result.image, format)
+    check_writable(result.image, result.n_classes, format)
+    return (result, "zarr") if format in (None, "zarr") else _in_format(result.compute(), format)
+
+
 def _extension(image: Image, format: str | None) -> str:
     flat = len(image.shape) == 2
     if format is not None:
@@ -174,8 +192,22 @@ def _extension(image: Image, format: str | None) -> str:
 
 def checked_format(format: str) -> str:
     extension = format.lower().lstrip(".").replace("tiff", "tif")
-    writer_of(extension)
+    if extension != "zarr":
+        writer_of(extension)
     return extension
+
+
+def _stores(
+    result: Segmentation, kinds: tuple[str, ...], names: Names
+) -> Iterator[tuple[str, tuple[str, tuple[int, ...]]]]:
+    """Each Zarr folder's name, and where its map is found."""
+    for kind in kinds:
+        if kind in ("labels", "uncertainty"):
+            yield f"{names.labels if kind == 'labels' else names.of(kind)}.zarr", (kind, ())
+        elif kind in _CLASS_MAPS or kind in _MEASURED_MAPS:
+            stack = result.memberships if kind == "memberships" else _further_map(result, kind)
+            for i, name in enumerate(result.class_names[: len(stack)]):
+                yield f"{names.of_class(_CLASS_MAPS[kind], i + 1, name)}.zarr", (kind, (i,))
 
 
 def _writers(
@@ -188,10 +220,12 @@ def _writers(
     if "overlay" in kinds:  # The slowest file goes first, so that the threads end together.
         yield f"{names.of('overlay')}.png", lambda stream: stream.write(encode_png(overlay))
     for kind in kinds:
+        if kind == "labels" and names.bids:
+            yield f"{names.labels}.tsv", partial(_write_lookup_table, result)
+        if extension == "zarr" and kind in _MAPS:
+            continue
         if kind == "labels":
             yield of_map(names.labels, result.labels, extension, label_colors())
-            if names.bids:
-                yield f"{names.labels}.tsv", partial(_write_lookup_table, result)
         elif kind == "uncertainty":
             yield of_map(names.of(kind), result.uncertainty, extension)
         elif kind in _CLASS_MAPS:
@@ -249,9 +283,10 @@ def _write_thumbnail(overlay: np.ndarray, stream: BinaryIO) -> None:
     picture.save(stream, "JPEG", quality=80)
 
 
-def _describe(result: Segmentation, source: Record | None) -> Record:
-    image = result.image
-    fit = crc32(np.ascontiguousarray(result.labels).data, crc32(result.objective.tobytes()))
+def _describe(result: Any, source: Record | None) -> Record:
+    image, whole = result.image, isinstance(result.labels, np.ndarray)
+    labels = np.ascontiguousarray(result.labels if whole else result.digest().checksum)
+    fit = crc32(labels.data, crc32(result.objective.tobytes()))
     return {
         "fcmseg_version": fcmseg.__version__,
         "input": source or {"paths": [str(image.path)] if image.path else []},

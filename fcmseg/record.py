@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 from isal.isal_zlib import crc32
 
@@ -120,5 +120,5 @@ def claim(path: Path, names: Iterable[str], fields: Record, keep_others: bool) -
     return kept
 
 
-def _too_new(path: Path) -> None:
+def _too_new(path: Path) -> NoReturn:
     raise InputError(f"{path} was written by a newer fcmseg; upgrade, or choose another folder")

@@ -13,7 +13,7 @@ from pathlib import Path
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source, companions
 from fcmseg.errors import InputError, MissingExtraError
-from fcmseg.io.formats import format_of, natural_key, split_name
+from fcmseg.io.formats import format_of, is_zarr, natural_key, split_name
 from fcmseg.io.reading import Combine
 from fcmseg.record import read_record
 
@@ -66,13 +66,18 @@ def find_inputs(
 
 
 def _groups(inputs: Sequence[Path], recursive: bool, found: Found) -> list[_Group]:
-    groups, loose = [], defaultdict(list)
+    groups: list[_Group] = []
+    loose = defaultdict(list)
     for path in inputs:
-        if path.is_dir():
+        if _is_folder(path):
             groups += _walk(path, Path(), recursive, found, frozenset())
         else:
             loose[path.parent].append(path)
     return [*map(_Group, loose.values()), *groups]
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not is_zarr(path)
 
 
 def _walk(
@@ -83,10 +88,10 @@ def _walk(
     except OSError:
         yield _Group([folder], subfolder.parent)  # Reading it fails, at no cost to the others.
         return
-    if files := [path for path in entries if not path.is_dir()]:
+    if files := [path for path in entries if not _is_folder(path)]:
         yield _Group(files, subfolder, whole=True)
     above |= {folder.resolve()}
-    for child in filter(Path.is_dir, entries):
+    for child in filter(_is_folder, entries):
         if not recursive:
             found.skipped.append(((subfolder / child.name).as_posix(), "a folder; add --recursive"))
         elif child.resolve() not in above:  # A link can lead back up.
@@ -136,6 +141,8 @@ def _unwanted(path: Path, group: _Group, include: Sequence[str]) -> str | None:
 
 def _format(path: Path) -> str | None:
     try:
+        if is_zarr(path):
+            return "zarr"
         return format_of(path) if path.is_file() or split_name(path)[1] else None
     except OSError:
         return None

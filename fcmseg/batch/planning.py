@@ -13,6 +13,7 @@ from pathlib import Path
 import fcmseg
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source, content_checksum
+from fcmseg.io.formats import is_zarr
 from fcmseg.outputs import Names, bids_entities
 from fcmseg.record import Record, read_record, record_path
 
@@ -63,7 +64,7 @@ class Job:
         if not record or not record.get("complete"):
             return False
         files = [self.thumbnail, *(self.folder / name for name in record["files"])]
-        present = all(file.is_file() and file.stat().st_size for file in files)
+        present = all(is_zarr(file) or (file.is_file() and file.stat().st_size) for file in files)
         return present and record["input"].get("fingerprint") == described["fingerprint"]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ MODEL_SIGNATURE = '"format": "fcmseg-model"'
 
 def usable(
     sources: list[Source], settings: Settings
-) -> tuple[list[Source], dict[Source, Exception]]:
+) -> tuple[list[Source], dict[Source, InputError]]:
     """The inputs that can share a model, and the error of each that cannot."""
     kinds, errors = {}, {}
     for source in sources:
@@ -46,7 +46,8 @@ def fit_pooled(sources: list[Source], settings: Settings) -> Model:
     options = dict(settings.options)
     if settings.mask is not None:
         options["mask"] = settings.mask and [source.fill(settings.mask) for source in sources]
-    readers = [source.read for source in sources]
+    readers: list[Any] = [settings.open(source) or source.read for source in sources]
+    options["progress"] = settings.progress and not all(map(callable, readers))
     return fcmseg.fit(readers, n_threads=settings.threads, **settings.geometry, **options)
 
 
@@ -63,6 +64,8 @@ def save_model(model: Model, path: Path) -> None:
 
 
 def _kind(source: Source, settings: Settings) -> str:
+    if stored := settings.open(source):
+        return "in color" if stored.color else _channels(stored.n_channels)
     image = as_image(source.read(), **settings.geometry)
     mask = read_labels(source.fill(settings.mask), image) != 0 if settings.mask else None
     inside = both_valid(image.valid, mask, np.isfinite(image.channels_last()).all(axis=-1))
@@ -70,4 +73,8 @@ def _kind(source: Source, settings: Settings) -> str:
         raise InputError("has no pixels to segment")
     if image.color and not is_gray(image.data):
         return "in color"
-    return "gray" if image.color or image.n_channels == 1 else f"of {image.n_channels} channels"
+    return _channels(1 if image.color else image.n_channels)
+
+
+def _channels(count: int) -> str:
+    return "gray" if count == 1 else f"of {count} channels"

@@ -17,6 +17,7 @@ from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_SIGNATURE, fit_pooled, save
 from fcmseg.batch.report import write_report
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.table import write_table
+from fcmseg.chunked.opening import check_writable
 from fcmseg.outputs import save_result
 from fcmseg.record import Record, checksum, unclaimed
 from fcmseg.threads import available_cores, using_threads
@@ -62,8 +63,12 @@ def run_batch(
 
 
 def _segment_and_save(job: Job, settings: Settings, model: Model | None, described: Record) -> None:
-    image = job.source.read()
+    stored = settings.open(job.source, model.n_classes if model else None)
+    image = stored or job.source.read()
     options = settings.geometry | settings.label_options(job.source)
+    if stored:
+        check_writable(stored, 2, settings.format)
+        options |= {"n_threads": settings.threads, "progress": settings.progress}
     if model is None:
         result = fcmseg.segment(image, **settings.options, **options)
     else:

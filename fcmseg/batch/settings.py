@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from fcmseg.api import segment
 from fcmseg.batch.source import Source
+from fcmseg.chunked.store import StoredImage
 from fcmseg.outputs import DEFAULT_SAVE
 from fcmseg.request import Request, as_features
 
@@ -33,6 +34,10 @@ class Settings:
         For `save_result`.
     jobs, threads : int, optional
         How many inputs run at once, and how many threads they share.
+    in_chunks : bool
+        Read in chunks whatever can be, and not only what would not fit in memory.
+    progress : bool
+        Show a bar for each pass over such an input.
     """
 
     options: dict[str, Any] = field(default_factory=dict)
@@ -46,6 +51,12 @@ class Settings:
     bids: bool = False
     jobs: int | None = None
     threads: int | None = None
+    in_chunks: bool = False
+    progress: bool = False
+
+    def open(self, source: Source, n_classes: int | None = None) -> StoredImage | None:
+        force = self.in_chunks or self.format == "zarr"
+        return source.open(n_classes or self.options.get("n_classes", 3), force)
 
     def label_files(self, source: Source) -> dict[str, Path]:
         """The mask and markers of one input, by their argument's name."""

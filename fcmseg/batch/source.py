@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from fcmseg.chunked.opening import open_chunked, open_stack
+from fcmseg.chunked.saving import signature
+from fcmseg.chunked.store import StoredImage
+from fcmseg.errors import InputError
 from fcmseg.image import Image
-from fcmseg.io.formats import split_name
+from fcmseg.io.formats import is_zarr, split_name
 from fcmseg.io.reading import Combine, read_image
 from fcmseg.outputs import bids_entities
 from fcmseg.record import checksum
@@ -55,6 +60,14 @@ class Source:
     def read(self) -> Image:
         return read_image(self.paths, self.combine)
 
+    def open(self, n_classes: Any, force: bool) -> StoredImage | None:
+        """The unread image, if it is to be segmented in chunks."""
+        if self.combine == "slices":
+            return open_stack(self.paths, n_classes, force)
+        if len(self.paths) > 1 and any(map(is_zarr, self.paths)):
+            raise InputError("Zarr inputs cannot be joined; store the channels in one OME-Zarr")
+        return open_chunked(self.paths[0], n_classes, force=force) if len(self.paths) == 1 else None
+
     def fill(self, pattern: str) -> Path:
         """The file that a mask pattern names for this input: from here, else beside the input."""
         values = (self.name, bids_entities(self.name), str(self.subfolder))
@@ -67,6 +80,8 @@ class Source:
 
 def content_checksum(paths: tuple[Path, ...]) -> str:
     """A checksum of everything that reading these files or folders depends on."""
+    if len(paths) == 1 and is_zarr(paths[0]):
+        return signature(paths[0])
     files: list[Path] = []
     for path in paths:
         files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]

@@ -28,6 +28,7 @@ def fit(
     recursive: shared.Recursive = False,
     include: shared.Include = None,
     threads: shared.Threads = None,
+    scheduler: shared.Scheduler = None,
     features: shared.Features = None,
     m: shared.Fuzzifier = None,
     params: shared.Params = None,
@@ -51,6 +52,7 @@ def fit(
         complain(named_error(source, error))
     if not sources:
         raise typer.Exit(1)
+    shared.connect(context, scheduler)
     model = fit_pooled(sources, settings)
     save_model(model, output)
     for warning in model.warnings:

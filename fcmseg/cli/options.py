@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ import typer
 from typer import Argument, Option
 
 from fcmseg.cli.printing import complain, count
-from fcmseg.errors import InputError
+from fcmseg.errors import InputError, import_extra
 from fcmseg.messages import one_line
 
 if TYPE_CHECKING:
@@ -72,6 +73,10 @@ Include = Annotated[
 ]
 Threads = Annotated[
     int | None, Option(min=1, help="The threads to use in all. [default: all cores]")
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask scheduler, for Zarr, TIFF, .npy and slice inputs."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -152,7 +157,15 @@ def input_options(given: dict[str, Any]) -> dict[str, Any]:
         "geometry": {key: value for key, value in geometry.items() if value is not None},
         "mask": mask,
         "threads": given["threads"],
+        "in_chunks": given["scheduler"] is not None,
+        "progress": sys.stderr.isatty(),
     }
+
+
+def connect(context: typer.Context, scheduler: str | None) -> None:
+    """Send chunked work to a cluster until the command ends."""
+    if scheduler is not None:
+        context.with_resource(import_extra("distributed", "dask", "--scheduler").Client(scheduler))
 
 
 def find(inputs: list[Path], given: dict[str, Any], settings: Settings) -> Found:

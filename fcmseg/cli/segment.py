@@ -35,7 +35,8 @@ def segment(
         ),
     ] = "labels,memberships,overlay",
     format: Annotated[
-        str | None, Option(metavar="EXT", help="png, tif, nii.gz, nii or npy. [default: as input]")
+        str | None,
+        Option(metavar="EXT", help="png, tif, nii.gz, nii, npy or zarr. [default: as input]"),
     ] = None,
     pooled: Annotated[bool, Option("--pooled", help="Fit one set of classes to all.")] = False,
     model: Annotated[Path | None, Option(metavar="FILE", help="Apply a saved model.")] = None,
@@ -51,6 +52,7 @@ def segment(
         int | None, Option("--jobs", "-j", min=1, help="How many inputs to work on at once.")
     ] = None,
     threads: shared.Threads = None,
+    scheduler: shared.Scheduler = None,
     features: shared.Features = None,
     markers: Annotated[
         str | None, Option(metavar="FILE", help="A few pixels marked 1 to n. Takes {name}.")
@@ -69,6 +71,7 @@ def segment(
 
     settings = _settings(context.params, model)
     found = shared.find(inputs, context.params, settings)
+    shared.connect(context, scheduler)
     with progress_bar(len(found.sources)) as advance:
 
         def report(outcome: Outcome) -> None:

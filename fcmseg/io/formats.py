@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from importlib import import_module
+from os.path import isfile
 from pathlib import Path
 from types import ModuleType
 
@@ -22,6 +23,7 @@ SUFFIXES = {
     }.items()
     for suffix in suffixes.split()
 }
+_NAMED = (*SUFFIXES, ".ome.zarr", ".zarr")  # Zarr is a folder, which `chunked` reads.
 
 # These modules also have `write(stream, values, like, extension, colors)`.
 WRITABLE = ("png", "tif", "nii.gz", "nii", "npy")
@@ -31,21 +33,21 @@ _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 def split_name(path: Path) -> tuple[str, str]:
     """("brain", ".nii.gz") for brain.NII.GZ. The suffix is empty if no format has it."""
-    suffix = next((s for s in SUFFIXES if path.name.lower().endswith(s)), "")
+    suffix = next((s for s in _NAMED if path.name.lower().endswith(s)), "")
     return path.name[: len(path.name) - len(suffix)], suffix
 
 
 def format_of(path: Path) -> str | None:
     """The name of the module that reads this file, if there is one."""
     if suffix := split_name(path)[1]:
-        return SUFFIXES[suffix]
+        return SUFFIXES.get(suffix)
     # Scanners often give DICOM files no suffix.
     return "dicom" if path.name != "DICOMDIR" and _head(path)[128:] == b"DICM" else None
 
 
 def is_zarr(path: Path) -> bool:
     """Whether this is the folder of a Zarr array or group, which is read in chunks."""
-    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+    return any(isfile(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))  # noqa: PTH113
 
 
 def reader_of(path: Path) -> ModuleType:

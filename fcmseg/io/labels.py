@@ -72,7 +72,7 @@ def _numbers(
         return shown[..., 0]
     if not image.color:
         raise InputError(f"{name} has {image.n_channels} channels, but one is needed")
-    return shown.any(axis=-1) if is_mask else _number_colors(shown, name)
+    return np.asarray(shown.any(axis=-1)) if is_mask else _number_colors(shown, name)
 
 
 def _renumbered(stored: np.ndarray, shown: np.ndarray, image: Image, suffix: str) -> bool:

@@ -28,7 +28,7 @@ def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) ->
     if data.ndim == 3 and data.shape[-1] == 4 and (not stated or _is_alpha(data[..., 3])):
         data, opaque = split_alpha(data)
     color = data.ndim == 3 and data.shape[-1] == 3
-    valid = both_valid(opaque, None if present is None else present.all(channel_axis))
+    valid = both_valid(opaque, None if present is None else np.asarray(present.all(channel_axis)))
     return Image(*squeeze_channel(data), color, valid)
 
 
@@ -56,4 +56,4 @@ def _check_dtype(data: np.ndarray, name: str) -> None:
 def _is_alpha(channel: np.ndarray) -> bool:
     """Alpha is opaque wherever it is not clear, but for edges. A fourth measurement is not."""
     opaque = np.count_nonzero(channel == channel.max(initial=0))
-    return 2 * opaque > np.count_nonzero(channel)
+    return bool(2 * opaque > np.count_nonzero(channel))

@@ -82,7 +82,7 @@ def write(
 ) -> None:
     header = like.header if isinstance(like.header, nib.Nifti1Header) else _header_for(like)
     kind = nib.Nifti2Image if isinstance(header, nib.Nifti2Header) else nib.Nifti1Image
-    image = kind(values, None, header)
+    image: Any = kind(values, None, header)
     image.set_data_dtype(values.dtype)
     image.header["pixdim"] = header["pixdim"]  # A 2-D shape would reset the slice thickness.
     if colors is not None:

@@ -149,7 +149,8 @@ def _has_data(data: np.ndarray, page: Any) -> np.ndarray | None:
     else:
         missing = data == nodata
     # In a color picture, one dark band is not a gap.
-    return ~(missing.all(-1) if page.photometric == PHOTOMETRIC.RGB else missing.any(-1))
+    gaps = missing.all(-1) if page.photometric == PHOTOMETRIC.RGB else missing.any(-1)
+    return np.logical_not(gaps)
 
 
 def _mask_page(file: tifffile.TiffFile, shape: tuple[int, ...]) -> np.ndarray | None:
