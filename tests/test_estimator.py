@@ -10,7 +10,6 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.estimator_checks import check_estimator
 
 from fcmseg import FitWarning, FuzzyCMeans
-from fcmseg.estimator import TABLE_METHODS
 from fcmseg.methods import PFCM
 
 IRIS = load_iris().data
@@ -19,9 +18,8 @@ START_DEPENDS_ON_REPEATS = {"check_sample_weight_equivalence_on_dense_data": "as
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("method", sorted(set(TABLE_METHODS) - {"noise"}))
+@pytest.mark.parametrize("method", ["fcm", "kmeans", "kmedoids", "pfcm", "kernel", "gk", "it2"])
 def test_scikit_learns_checks(method):
-    """Some ask for one cluster, which under "noise" would hold only outliers."""
     check_estimator(FuzzyCMeans(method=method), expected_failed_checks=START_DEPENDS_ON_REPEATS)
 
 

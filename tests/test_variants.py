@@ -12,6 +12,7 @@ from sklearn.mixture import GaussianMixture
 
 import fcmseg
 from fcmseg.clustering.centroids import DistanceRule
+from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
 from fcmseg.methods import FCM, GMM, IT2, PFCM, Kernel, KMeans, KMedoids, Noise, make_method
 
@@ -162,6 +163,16 @@ def test_dark_outliers_still_take_the_last_label():
     x = cloud()[:, :1]
     x[:3] = -500
     assert (run(x, "noise", 4).labels[0, :3] == 4).all()
+
+
+@pytest.mark.parametrize(("p", "c"), [(8, 4), (9, 3), (10, 9), (30, 6)])
+def test_wide_tables_take_the_blocked_sweep_to_the_same_sums(p, c):
+    rng = np.random.default_rng(0)
+    x, v, w = rng.normal(size=(2500, p)), rng.normal(size=(c, p)), rng.random(2500)
+    u = oracles.fcm(x, v, 1.3)[1]
+    sums = Rule(1.3).sums(Samples(x.T, w), v)
+    np.testing.assert_allclose(Rule().update(sums, v), oracles.means(w * u**1.3, x), atol=1e-5)
+    np.testing.assert_allclose(Rule(1.3).assign(Samples(x.T), v)[1], u, atol=1e-5)
 
 
 def test_kmeans_by_hand():

@@ -12,6 +12,7 @@ import numpy as np
 from fcmseg.clustering.samples import Samples
 from fcmseg.threads import in_parallel
 
+_WIDE = 8  # from this many features on, a tile no longer fits the L1 cache
 _NO_SUMS = np.empty((0, 0, 0))
 NO_MEMBERSHIPS = np.empty((0, 0), np.float32)
 NO_LABELS = np.empty(0, np.uint8)
@@ -58,7 +59,8 @@ class Rule:
         """A kernel with the arguments of `sweep`."""
         from fcmseg.kernels.sweep import sweep
 
-        return sweep
+        p = centers.shape[1]
+        return partial(sweep, (p - 1) // 3 * 3 if p >= _WIDE else None)
 
     def _maps(
         self, samples: Samples, centers: np.ndarray, n_maps: int

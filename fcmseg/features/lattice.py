@@ -12,7 +12,7 @@ import numpy as np
 
 from fcmseg.threads import in_parallel
 
-_SLACK = 1024  # a kernel's tile may begin or end this far beyond the image
+_SLACK = 2048  # a kernel's tile may begin or end this far beyond the image
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """The fused pass over the samples: distances, memberships and sums, one tile at a time.
 
 Symbols: x (p, n) samples, w weights, v (c, p) centers, d squared distances, m the fuzzifier.
-Tiles stay in the L1 cache and the sample index is innermost, so every loop is vectorized.
-The Lab conversion lives here because it shares `_power`.
+Tiles stay in the cache and the sample index is innermost, so every loop is vectorized.
+`sweep` is plain FCM. The variants' kernels and the Lab conversion live here because they share its
+pieces; each is compiled only when it is first called.
 """
 
 import numpy as np
@@ -13,9 +14,9 @@ from fcmseg.kernels.jit import inner, kernel
 from fcmseg.kernels.layout import LIMIT
 from fcmseg.kernels.variant import Variant
 
-TILE = 512
+TILE = 1024
 # One row of sums a chunk, whichever thread computes it: results do not depend on thread count.
-CHUNK = 16 * TILE
+CHUNK = 8 * TILE
 # Work rows have room for a window's overhang, and are not a power of two apart.
 _ROW = TILE + 16
 
@@ -130,10 +131,12 @@ def _objective(n: int, m: float, least: Floats, total: Floats, gain: Floats) -> 
 @inner
 def _nearest(d: Floats, n: int, least: Floats, nearest: Floats) -> None:
     """The label of the first class whose cost is the least."""
-    for i in range(len(d) - 1, -1, -1):
-        di = d[i]
+    for k in range(n):
+        nearest[k] = len(d)
+    for i in range(len(d) - 1):
+        di, label = d[i], f32(i + 1)
         for k in range(n):
-            nearest[k] = nearest[k] if di[k] > least[k] else f32(i + 1)
+            nearest[k] = np.fmin(nearest[k], label + f32(255) * f32(di[k] > least[k]))
 
 
 @inner
@@ -154,18 +157,56 @@ def _store(
 def _begin(x0: Floats, w: Floats, n: int, least: Floats, gain: Floats) -> None:
     """`gain` becomes the samples' weights, and 0 for excluded ones. No weights means 1."""
     for k in range(n):
-        gain[k] = (w[k] if len(w) else f32(1)) if x0[k] <= LIMIT else f32(0)
+        gain[k] = f32(1) if x0[k] <= LIMIT else f32(0)
         least[k] = np.inf
+    for k in range(min(n, len(w))):
+        gain[k] *= w[k]
 
 
 @inner
 def _lower(least: Floats, d: Floats, n: int) -> None:
+    # Written with a condition, this compiles to masked stores, which are 5 times slower on AMD.
     for k in range(n):
-        least[k] = d[k] if d[k] < least[k] else least[k]
+        least[k] = np.fmin(least[k], d[k])
+
+
+@inner
+def _add_distances_to_four(x: Floats, start: int, n: int, v: Floats, d: Floats) -> None:
+    """Three features and four classes a pass. A wide tile exceeds L1, so rereading it is slow."""
+    da, db, dc, dd = d[0], d[1], d[2], d[3]
+    for f in range(0, len(x), 3):
+        x0, x1, x2 = x[f, start:], x[f + 1, start:], x[f + 2, start:]
+        a0, a1, a2 = v[0, f], v[0, f + 1], v[0, f + 2]
+        b0, b1, b2 = v[1, f], v[1, f + 1], v[1, f + 2]
+        c0, c1, c2 = v[2, f], v[2, f + 1], v[2, f + 2]
+        d0, d1, d2 = v[3, f], v[3, f + 1], v[3, f + 2]
+        for k in range(n):
+            r, s, t = x0[k], x1[k], x2[k]
+            da[k] += (r - a0) * (r - a0) + (s - a1) * (s - a1) + (t - a2) * (t - a2)
+            db[k] += (r - b0) * (r - b0) + (s - b1) * (s - b1) + (t - b2) * (t - b2)
+            dc[k] += (r - c0) * (r - c0) + (s - c1) * (s - c1) + (t - c2) * (t - c2)
+            dd[k] += (r - d0) * (r - d0) + (s - d1) * (s - d1) + (t - d2) * (t - d2)
+
+
+@inner
+def _add_sums_of_four(x: Floats, start: int, n: int, a: Floats, sums: np.ndarray) -> None:
+    aa, ab, ac, ad = a[0], a[1], a[2], a[3]
+    for f in range(0, len(x), 3):
+        x0, x1, x2 = x[f, start:], x[f + 1, start:], x[f + 2, start:]
+        a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = f32(0)
+        for k in range(n):
+            r, s, t = x0[k], x1[k], x2[k]
+            a0, a1, a2 = a0 + aa[k] * r, a1 + aa[k] * s, a2 + aa[k] * t
+            b0, b1, b2 = b0 + ab[k] * r, b1 + ab[k] * s, b2 + ab[k] * t
+            c0, c1, c2 = c0 + ac[k] * r, c1 + ac[k] * s, c2 + ac[k] * t
+            d0, d1, d2 = d0 + ad[k] * r, d1 + ad[k] * s, d2 + ad[k] * t
+        for j, total in enumerate((a0, a1, a2, b0, b1, b2, c0, c1, c2, d0, d1, d2)):
+            sums[j // 3, f + j % 3] += total
 
 
 @kernel
 def sweep(
+    blocked: int | None,
     x: Floats,
     w: Floats,
     v: Floats,
@@ -179,9 +220,11 @@ def sweep(
     """Fill sums (chunks, c, p + 2) or, given `labels` and no weights, memberships and labels.
 
     A class's row holds sum(a x) and sum(a), with a = w u^m. The last column adds up to the
-    objective.
+    objective. The first `blocked` features, a multiple of 3 under p, serve four classes at a time;
+    with None that code is not even compiled.
     """
     c, p = v.shape
+    fours, skip = (0, 0) if blocked is None else (c // 4 * 4, blocked)
     work = np.empty((2 * c + 4, _ROW), f32)
     d, r, tile = work[:c], work[c : 2 * c], work[2 * c :]
     least, total, gain, nearest = tile[0], tile[1], tile[2], tile[3]
@@ -189,7 +232,12 @@ def sweep(
         n = min(TILE, x.shape[1] - start)
         _begin(x[0, start:], w[start:], n, least, gain)
         for i in range(c):
-            _squared_distances(x, start, n, v[i], d[i])
+            first = skip if i < fours else 0
+            _squared_distances(x[first:], start, n, v[i, first:], d[i])
+        if blocked is not None:
+            for i in range(0, fours, 4):
+                _add_distances_to_four(x[:blocked], start, n, v[i:], d[i:])
+        for i in range(c):
             _lower(least, d[i], n)
         if len(labels):
             _nearest(d, n, least, nearest)
@@ -200,7 +248,11 @@ def sweep(
         row = sums[start // CHUNK]
         row[0, p + 1] += _objective(n, m, least, total, gain)
         for i in range(c):
-            _accumulate(x, start, n, d[i], gain, row[i])
+            first = skip if i < fours else 0
+            _accumulate(x[first:], start, n, d[i], gain, row[i, first:])
+        if blocked is not None:
+            for i in range(0, fours, 4):
+                _add_sums_of_four(x[:blocked], start, n, d[i:], row[i:])
 
 
 @inner

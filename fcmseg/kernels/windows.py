@@ -43,8 +43,7 @@ def _sort_columns(rows: np.ndarray) -> None:
                         low, high = rows[i], rows[i + step]
                         for k in range(len(low)):
                             a, b = low[k], high[k]
-                            low[k] = a if a < b else b
-                            high[k] = b if a < b else a
+                            low[k], high[k] = np.fmin(a, b), np.fmax(a, b)
             step //= 2
         run *= 2
 
@@ -83,7 +82,7 @@ def erode(x: np.ndarray, offsets: np.ndarray, out: np.ndarray, first: int, end: 
         for offset in offsets:
             row = x[start + offset :]
             for k in range(n):
-                least[k] = row[k] if row[k] < least[k] else least[k]
+                least[k] = np.fmin(least[k], row[k]) if own[k] == own[k] else np.nan
 
 
 @kernel

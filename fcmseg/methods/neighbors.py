@@ -9,7 +9,7 @@ import numpy as np
 
 from fcmseg.clustering.fitting import Settings, fit_centers
 from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.rule import NO_LABELS, NO_MEMBERSHIPS, count_chunks, over_chunks
+from fcmseg.clustering.rule import NO_LABELS, NO_MEMBERSHIPS, Rule, count_chunks, over_chunks
 from fcmseg.clustering.samples import NO_WEIGHTS
 from fcmseg.dataset import Prepared
 from fcmseg.errors import InputError, check_number
@@ -39,10 +39,9 @@ class _Sheet:
 
     def plain(self, v: np.ndarray, out: np.ndarray) -> None:
         """Write the memberships of plain FCM."""
-        from fcmseg.kernels.sweep import sweep
-
         outputs = np.empty((0, 0, 0)), out, self.labels
-        over_chunks(partial(sweep, self.x, NO_WEIGHTS, v, self.m, *outputs), self.lattice.size, 8)
+        task = partial(Rule().kernel(v), self.x, NO_WEIGHTS, v, self.m, *outputs)
+        over_chunks(task, self.lattice.size, 8)
 
     def sweep(
         self, v: np.ndarray, window: tuple[np.ndarray, ...], powers: list[float], store: bool
