@@ -15,7 +15,7 @@ from fcmseg.scene import Box, Place
 Index = tuple[int, ...]
 
 # What one thread works on. It does not depend on the machine, so neither do the results.
-BLOCK_BYTES = 160e6
+BLOCK_BYTES = 200e6
 _STORED_PIXELS = 2**21
 # Decoding a pixel against filtering it, and a task's overhead in pixels.
 _READ_COST = 0.3

@@ -65,7 +65,8 @@ def _patches(space: Space, scene: Scene) -> np.ndarray:
 
 
 def _count_all(volume: Volume, with_lines: bool) -> tuple[Volume, list[np.ndarray]]:
-    blocks, n_axes = volume.blocks, len(volume.blocks.shape)
+    reading = volume.for_pass("Reading", 0)
+    blocks, n_axes = reading.blocks, len(reading.blocks.shape)
     shape = (1,) * (3 - n_axes) + blocks.shape
     axes = [axis for axis in range(3) if with_lines and shape[axis] > 1]
     starts = {axis: np.array(line_indices(shape, axis)) for axis in axes}
@@ -74,9 +75,7 @@ def _count_all(volume: Volume, with_lines: bool) -> tuple[Volume, list[np.ndarra
     def core(index: Index) -> Box:
         return (slice(0, 1),) * (3 - n_axes) + blocks.core(index)
 
-    counts = volume.for_pass("Reading", 0).map_each(
-        lambda index: partial(_count, _crossings(starts, core(index)))
-    )
+    counts = reading.map_each(lambda index: partial(_count, _crossings(starts, core(index))))
     n_inside, top, gray = 0, 0.0, True
     used = [np.zeros(size, bool) for size in shape]
     for index, count in zip(blocks, counts, strict=True):

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from fcmseg.chunked.volume import Volume
     from fcmseg.result import Segmentation
 
+# Pixels further off barely change a smoothed value, and move the centers by less than `tol`.
+# The maps themselves get the method's whole halo.
+_FITTING_HALO = 4
+
 
 def check_chunkable(name: str, method: Method, features: Features, **arrays: Any) -> None:
     """Refuse before anything is read."""
@@ -57,6 +61,7 @@ def open_volume(
         image,
         None if mask is None or mask is False else open_mask(mask, image),
         plan_blocks(store, method.halo or 0, size),
+        size,
         Facts(image.name, image.spacing, masked=mask is not None, color=image.color),
         Runner(n_threads, progress),
     )
@@ -75,7 +80,9 @@ def fit_volumes(
     bare = Volumes([volume.for_pass("Sampling", 0) for volume in volumes], small)
     space = method.adapt(survey(bare, request.features, request.n_classes or 2))
     volumes = [_ready(volume, method, space) for volume in volumes]
-    return train(Volumes(volumes, small), method, request, space=space), volumes
+    halo = _FITTING_HALO if isinstance(method, Spatial) else method.halo or 0
+    fitted = Volumes([volume.for_pass("Fitting", halo) for volume in volumes], small)
+    return train(fitted, method, request, space=space), volumes
 
 
 def _ready(volume: Volume, method: Method, space: Space) -> Volume:

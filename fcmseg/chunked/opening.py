@@ -16,7 +16,7 @@ from fcmseg.chunked.memory import bytes_per_pixel, usable_memory
 from fcmseg.chunked.ome import open_zarr
 from fcmseg.chunked.store import Store, StoredImage, stored_array
 from fcmseg.errors import InputError
-from fcmseg.image import AUTO, Auto
+from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io import read_labels
 from fcmseg.io.arrays import is_from
 from fcmseg.io.checks import MAX_VALUES
@@ -58,10 +58,16 @@ def open_chunked(
 
 def open_stack(paths: Sequence[Path], n_classes: Any, force: bool = False) -> StoredImage | None:
     """The same for slices."""
-    if format_of(paths[0]) not in ("picture", "tiff", "npy"):
+    if is_zarr(paths[0]) or format_of(paths[0]) not in ("picture", "tiff", "npy"):
         return None
     image = open_slices(paths)
     return image if force or _exceeds_memory(image, n_classes) else None
+
+
+def check_writable(image: Image, n_classes: Any, format: str | None) -> None:
+    """Only Zarr is written in chunks."""
+    if format not in (None, "zarr") and _exceeds_memory(image, n_classes):
+        raise InputError(f"{image.name} is too large for memory, so its format can only be zarr")
 
 
 def open_mask(mask: Any, image: StoredImage) -> Store:
@@ -97,7 +103,7 @@ def _open_file(
     return open_tiff(path) if force or _too_large(*header_size(path), 1, n_classes) else None
 
 
-def _exceeds_memory(image: StoredImage, n_classes: Any) -> bool:
+def _exceeds_memory(image: Image, n_classes: Any) -> bool:
     too_many = image.data.size > MAX_VALUES and image.path is not None
     return too_many or _too_large(
         math.prod(image.shape), image.data.dtype, image.n_channels, n_classes, limit=math.inf

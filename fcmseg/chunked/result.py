@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any
 
+import dask
 import numpy as np
 from isal.isal_zlib import crc32
 
@@ -60,6 +61,15 @@ class ChunkedSegmentation(Segmentation):
     def _class_sums(self) -> np.ndarray:
         return self.digest().sums
 
+    def compute(self) -> Segmentation:
+        """The whole result in memory."""
+        lazy = self.image.data, self.labels, self.memberships, self.maps
+        data, labels, memberships, maps = dask.compute(*lazy)
+        arrays = {"labels": labels, "memberships": memberships, "maps": maps}
+        return Segmentation(
+            **_fields(self, Segmentation, image=replace(self.image, data=data), **arrays)
+        )
+
     def preview(self) -> Segmentation:
         """Every few pixels along each axis, as a result in memory. Pictures are drawn from it."""
         thinned, steps = self.digest().thinned, self._steps
@@ -82,9 +92,6 @@ class ChunkedSegmentation(Segmentation):
     def _repr_png_(self) -> Any:
         """Showing the object must not start a pass over the image."""
         return super()._repr_png_() if self._digests else None
-
-    def labels_checksum(self) -> int:
-        return self.digest().checksum
 
     def digest(self, targets: list[Target] | None = None) -> Digest:
         """Run the pass if it has not run, or if it is to write maps."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from isal.isal_zlib import crc32
 
@@ -15,18 +15,18 @@ from fcmseg.chunked import ome
 from fcmseg.errors import InputError
 from fcmseg.palette import label_colors
 
-if TYPE_CHECKING:
-    from fcmseg.chunked.result import ChunkedSegmentation
-
 # A folder's name, and its map: the name of a stack, and the index in that.
 Wanted = Mapping[str, tuple[str, tuple[int, ...]]]
+# What an earlier record lists: names, each with its signature unless that run was cut short.
+Owned = Mapping[str, str | None]
 
 
 @contextmanager
-def staged(
-    result: ChunkedSegmentation, folder: Path, wanted: Wanted, owned: Mapping[str, str | None]
-) -> Iterator[None]:
-    """Write the maps in one pass, under hidden names that last until the block ends."""
+def staged(result: Any, folder: Path, wanted: Wanted, owned: Owned) -> Iterator[None]:
+    """Write a chunked result's maps in one pass, under hidden names that last for this block."""
+    if not wanted:
+        yield
+        return
     for name in wanted:
         if name not in owned and (folder / name).exists():
             raise InputError(f"{folder / name} is not fcmseg's; move it, or choose another folder")
@@ -44,15 +44,24 @@ def staged(
             shutil.rmtree(part, ignore_errors=True)
 
 
-def publish(path: Path) -> str:
-    """Give a staged map its name, and return its signature."""
-    return signature(_part(path).rename(path))
+def swap(folder: Path, old: Owned, new: Wanted, keep_others: bool) -> dict[str, str | None]:
+    """Put the staged maps in place of the old ones. Returns the signatures of all that remain."""
+    kept = {name: known for name, known in old.items() if keep_others and name not in new}
+    for name in old.keys() - kept.keys():
+        _retire(folder / name, old[name])
+    return kept | {name: signature(_part(folder / name).rename(folder / name)) for name in new}
 
 
-def retire(path: Path, written: str | None) -> None:
+def earlier_folders(folder: Path, owned: Owned) -> dict[str, str | None]:
+    return {n: s for n, s in owned.items() if n.endswith(".zarr") and (folder / n).is_dir()}
+
+
+def _retire(path: Path, written: str | None) -> None:
     """Remove an earlier run's map, or set it aside if it was edited."""
     if written in (None, signature(path)):
-        shutil.rmtree(path.rename(path.with_name(f".{path.name}.old")))
+        doomed = path.with_name(f".{path.name}.old")  # Half removed, it would still open.
+        shutil.rmtree(doomed, ignore_errors=True)
+        shutil.rmtree(path.rename(doomed))
     else:
         spare = (path.with_name(f"{path.name}.edited{n if n > 1 else ''}") for n in count(1))
         path.rename(next(name for name in spare if not name.exists()))

@@ -111,10 +111,11 @@ class Runner:
         if not self.progress:
             yield lambda count: None
             return
-        from rich.console import Console
         from rich.progress import Progress
 
-        with Progress(console=Console(stderr=True), transient=True) as bar:
+        from fcmseg.console import stderr_console
+
+        with Progress(console=stderr_console(), transient=True) as bar:
             yield partial(bar.advance, bar.add_task(title, total=total))
 
 

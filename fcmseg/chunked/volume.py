@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fcmseg.chunked.blocks import Blocks, Index
+from fcmseg.chunked.blocks import Blocks, Index, plan_blocks
 from fcmseg.chunked.padding import Padding
 from fcmseg.chunked.store import Store, StoredImage
 from fcmseg.chunked.tasks import Graph, Runner, Work
@@ -73,6 +73,7 @@ class Volume:
     image: StoredImage
     mask: Store | None
     blocks: Blocks
+    pixel_bytes: int
     facts: Facts
     runner: Runner
     padding: dict[Index, Padding] = field(default_factory=dict)
@@ -88,8 +89,10 @@ class Volume:
 
     def for_pass(self, title: str, halo: int) -> Volume:
         """The same with at most this halo, unless padding was found in the present windows."""
-        halo = self.blocks.halo if self.padding else min(halo, self.blocks.halo)
-        return replace(self, title=title, blocks=replace(self.blocks, halo=halo))
+        if self.padding or halo >= self.blocks.halo:
+            return replace(self, title=title)
+        blocks = plan_blocks(self.image.store, halo, self.pixel_bytes)
+        return replace(self, title=title, blocks=blocks)
 
     def map(self, function: Callable[[Scene], T]) -> Iterator[T]:
         return self.map_each(lambda index: function)

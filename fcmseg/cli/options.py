@@ -157,7 +157,7 @@ def input_options(given: dict[str, Any]) -> dict[str, Any]:
         "geometry": {key: value for key, value in geometry.items() if value is not None},
         "mask": mask,
         "threads": given["threads"],
-        "in_chunks": given["scheduler"] is not None,
+        "in_chunks": given.get("scheduler") is not None,
         "progress": sys.stderr.isatty(),
     }
 
