@@ -16,11 +16,15 @@ _N_PATCHES = 1024
 
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """`sigma` is the noise and `span` the range of the signal, as lengths in feature space."""
+    """Each feature's noise, and the range of the signal as a length in feature space."""
 
-    sigma: float
+    sigmas: np.ndarray
     span: float
     impulses: Impulses | None = None
+
+    @property
+    def sigma(self) -> float:
+        return float(np.linalg.norm(self.sigmas))
 
 
 def noise_patches(grid: Grid) -> np.ndarray:
@@ -38,12 +42,12 @@ def noise_patches(grid: Grid) -> np.ndarray:
 
 def measure_noise(patches: np.ndarray) -> Noise:
     if len(patches) < 4:
-        return Noise(0.0, 1.0)
+        return Noise(np.zeros(patches.shape[1]), 1.0)
     stack = np.ascontiguousarray(patches.swapaxes(0, 1))
     impulses, span = _find_impulses(stack)
     if impulses.support:
         remove_impulses(stack, impulses, flat=True)
-    return Noise(_sigma(stack), span, impulses)
+    return Noise(_sigmas(stack), span, impulses)
 
 
 def _details(stack: np.ndarray, lag: int) -> np.ndarray:
@@ -52,7 +56,7 @@ def _details(stack: np.ndarray, lag: int) -> np.ndarray:
     return np.abs(rows[..., lag:] - rows[..., :-lag]) / 2
 
 
-def _sigma(stack: np.ndarray) -> float:
+def _sigmas(stack: np.ndarray) -> np.ndarray:
     # Clipped areas have no noise, and a drawing varies only at edges between flat areas.
     same = (stack[..., 1:, :-1] == stack[..., :-1, :-1]) & (
         stack[..., :-1, 1:] == stack[..., :-1, :-1]
@@ -60,14 +64,13 @@ def _sigma(stack: np.ndarray) -> float:
     flatness = same.all(axis=0).mean(axis=(1, 2))
     noisy = flatness < 0.3
     if 2 * noisy.sum() <= (flatness < 1).sum():
-        return 0.0
-    near, middle, far = (
-        float(np.linalg.norm([_core_rms(details) for details in _details(stack[:, noisy], lag)]))
-        for lag in (1, 2, 3)
+        return np.zeros(len(stack))
+    near, middle, far = np.array(
+        [[_core_rms(details) for details in _details(stack[:, noisy], lag)] for lag in (1, 2, 3)]
     )
     # Interpolation and reconstruction correlate the noise, which hides it from adjacent pixels.
     # At longer lags noise levels off while structure keeps growing, so the growth is taken out.
-    return max(near, min(middle, 2 * middle - far))
+    return np.maximum(near, np.minimum(middle, 2 * middle - far))
 
 
 def _core_rms(magnitudes: np.ndarray) -> float:

@@ -7,37 +7,55 @@ from functools import partial
 
 import numpy as np
 
-from fcmseg.features.noise import Noise
+from fcmseg.features import patches
 from fcmseg.threads import in_parallel
 
 HALO = 14  # 2 pixels each for the guide, the first pass, up to 4 later passes, and the vote
 
 _ANY = 1e11  # a reach that takes in all data, but no excluded pixel
-K = dict(gs=0.8, h=6.2, gate=12.0, s=1.5, h2=4.4, self=0.6, vote=350)
+_BLUR = 0.8  # the guide's width, in pixels
+_WINDOW = 1.5  # the width of the neighbors' weights
+_SELF = 0.6  # a pixel always resembles itself, so a weight of 1 would overrate its own noise
+# Weights fall to 0 at these multiples of the noise in each image, and to 60% at a third of them.
+_IMAGE_REACH = 12.0
+_GUIDE_REACH = 6.0
+_LATER_REACH = 4.4
+_LEARNED_NOISE = 0.26  # about the share of the noise that is left in a learned guide
+# Unanimous neighbors are worth this many times the variance that smoothing leaves. In 2-D that is
+# a step of 5.5 sigma, of which a thin line loses half.
+_VOTE = 350.0
 
 
 def smooth(
-    planes: np.ndarray, spacing: tuple[float, ...], noise: Noise, strength: float
+    planes: np.ndarray,
+    spacing: tuple[float, ...],
+    sigmas: np.ndarray,
+    span: float,
+    learn: bool = False,
 ) -> np.ndarray:
     """Denoise planes (features, Z, Y, X), which may be overwritten.
 
-    Similarity is judged on a lightly blurred guide, whose noise is lower than the image's.
-    Every reach is a multiple of the noise, so a clean image stays as it is.
+    Similarity is judged on a guide, whose noise is lower than the image's: a light blur, or one
+    that is learned. Every reach is a multiple of the noise, so a clean image stays as it is.
     """
-    sigma = strength * noise.sigma
-    if sigma < 1e-4 * noise.span or sigma < 1e-12:
+    sigma = float(np.linalg.norm(sigmas))
+    if sigma < 1e-4 * span or sigma < 1e-9:
         return planes
     steps = _steps(planes.shape[1:], spacing)
     guide, spare, guide_noise = _guide(planes, steps)
+    if learn and patches.worth_learning(planes, sigma, span):
+        guide_noise = _LEARNED_NOISE
+        for f in np.flatnonzero(sigmas > 0.1 * sigma):
+            guide[f] = patches.learned_guide(planes[f], guide[f], sigmas[f])
     offsets, closeness = _window(steps)
-    _average(
-        planes, guide, offsets, closeness, K["gate"] * sigma, K["h"] * guide_noise * sigma, spare
-    )
+    reaches = _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma
+    _average(planes, guide, offsets, closeness, *reaches, spare)
     smoothed, spare = spare, guide
     # Where noise still matters beside the span, average further. Elsewhere that only costs detail.
     left = sigma * _noise_left(closeness)
-    for done in range(int(np.clip(100 * left / max(noise.span, sigma) - 1, 0, 4))):
-        _average(smoothed, smoothed, offsets, closeness, _ANY, K["h2"] * left * 0.85**done, spare)
+    for done in range(int(np.clip(100 * left / max(span, sigma) - 1, 0, 4))):
+        reach = _LATER_REACH * left * 0.85**done
+        _average(smoothed, smoothed, offsets, closeness, _ANY, reach, spare)
         smoothed, spare = spare, smoothed
     return smoothed
 
@@ -51,7 +69,7 @@ def vote(planes: np.ndarray, spacing: tuple[float, ...], sigma: float, centers: 
 
     p, *shape = planes.shape
     offsets, closeness = _window(_steps(planes.shape[1:], spacing))
-    penalty = K["vote"] * (sigma * _noise_left(closeness)) ** 2 / p
+    penalty = _VOTE * (sigma * _noise_left(closeness)) ** 2 / p
     v = np.array(centers, np.float32, order="C")
     labels, contested = np.empty((2, *shape), np.uint8)
     flat = planes.reshape(p, -1), v, penalty, labels.ravel(), contested.ravel()
@@ -76,7 +94,7 @@ def _guide(planes: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarra
     buffers = [np.empty_like(planes), np.empty_like(planes)]
     guide, noise_left = planes, 1.0
     for axis in np.flatnonzero((steps < 3) | (steps == steps.min())):
-        bell = np.exp(-0.5 * (np.array([-1, 0, 1]) * steps[axis] / K["gs"]) ** 2)
+        bell = np.exp(-0.5 * (np.array([-1, 0, 1]) * steps[axis] / _BLUR) ** 2)
         bell /= bell.sum()
         # Blurring and adding back the blurred residual keeps the contrast of thin sheets.
         taps = (2 * np.pad(bell, 1) - np.convolve(bell, bell))[[2, 0, 1, 3, 4]]
@@ -93,8 +111,8 @@ def _window(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.mgrid[-2:3, -2:3, -2:3].reshape(3, -1).T
     squared = ((offsets * steps) ** 2).sum(axis=1)
     order = np.argsort(squared, kind="stable")[: (squared <= 6.25).sum()]
-    closeness = np.exp(-0.5 * squared[order] / K["s"] ** 2)
-    closeness[0] = K["self"]  # a pixel always resembles itself, which would overrate its own noise
+    closeness = np.exp(-0.5 * squared[order] / _WINDOW**2)
+    closeness[0] = _SELF
     return offsets[order], closeness
 
 

@@ -29,7 +29,9 @@ TISSUES = {"t1": ("CSF", "GM", "WM"), "t2": ("WM", "GM", "CSF"), "pd": ("WM", "G
 
 _N_VOXELS = 2**16
 _BLOCK = 2**15
-K = dict(flat=0.4, pure=0.25, dead=0.1, refit=True)
+_FLAT_SHARE = 0.33  # of the voxels, which count as pure tissue
+# Pure tissue scatters around its center, so this first part of the way to another is no mixture.
+_SCATTER = 0.08
 
 
 def is_mr_volume(image: Image) -> bool:
@@ -63,6 +65,7 @@ class MRI(Spatial):
 
     name: ClassVar[str] = "mri"
     halo: ClassVar[int | None] = None
+    learns: ClassVar[bool] = True
 
     bias: bool = True
     n_tissues: int | None = None
@@ -119,7 +122,7 @@ class MRI(Spatial):
     def _field(self, planes: np.ndarray, scene: Scene, at: tuple[np.ndarray, ...]) -> np.ndarray:
         smooth = blur(planes, scene.spacing)
         values, rough = smooth[:, *at], _roughness(smooth, at)
-        usable = (rough <= np.quantile(rough, K["flat"])) & (values > 0.02).all(axis=0)
+        usable = (rough <= np.quantile(rough, _FLAT_SHARE)) & (values > 0.02).all(axis=0)
         usable &= (values < 10).all(axis=0)
         n_tissues = self.n_tissues or 3
         values = values[:, usable]
@@ -133,7 +136,7 @@ class MRI(Spatial):
             return fit
         count = max(_N_VOXELS // data.dataset.n_images, 256)
         flat = joined(data.map(lambda grid: _flattest(grid, count)))
-        return replace(fit, centers=_pure_extremes(self.rule({}), fit.centers, flat, data.sketch))
+        return replace(fit, centers=_pure_extremes(self.rule({}), fit.centers, flat))
 
     def assign(self, grid: Grid, fit: Fit) -> Maps:
         # No vote among neighbors: cortex and sulci are sheets only a voxel or two thick.
@@ -163,25 +166,24 @@ def _roughness(planes: np.ndarray, at: tuple[np.ndarray, ...]) -> np.ndarray:
 def _flattest(grid: Grid, count: int) -> Samples:
     at = grid.scene.sample(count)
     rough = _roughness(grid.planes, at)
-    limit = min(np.quantile(rough, K["pure"]), LIMIT) if len(rough) else 0
+    limit = min(np.quantile(rough, _FLAT_SHARE), LIMIT) if len(rough) else 0
     return Samples(grid.planes[:, *at][:, rough <= limit])
 
 
-def _pure_extremes(rule: Rule, centers: np.ndarray, flat: Samples, sketch: Samples) -> np.ndarray:
+def _pure_extremes(rule: Rule, centers: np.ndarray, flat: Samples) -> np.ndarray:
     """Move the darkest and the brightest center to the median of their flat voxels.
 
     Mixed voxels pull those two inwards, which shifts the boundaries: half of a voxel is reached
     midway between pure values. The classes between are pulled both ways, and flat gray matter
-    (the deep nuclei) is not typical of it, so they keep FCM's update.
+    (the deep nuclei) is not typical of it, so they stay where FCM put them.
     """
     centers = centers[np.argsort(centers[:, 0])]
     for _ in range(8):
         labels = rule.assign(flat, centers)[0] - 1
-        moved = rule.update(rule.sums(sketch, centers), centers) if K["refit"] else centers
         for end in (0, len(centers) - 1):
             members = flat.x[:, labels == end]
-            moved[end] = np.median(members, axis=1) if members.shape[1] >= 20 else centers[end]
-        centers = moved
+            if members.shape[1] >= 20:
+                centers[end] = np.median(members, axis=1)
     return centers
 
 
@@ -204,8 +206,7 @@ def _fractions(x: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.nda
                 sum(x[f, at] * towards[side, :, f][own] for f in range(len(x))) - start[side][own]
                 for side in (0, 1)
             )
-            # Pure tissue scatters around its center too, so a small step away is not a mixture.
-            share = ((np.maximum(darker, brighter) - K["dead"]) / (1 - 2 * K["dead"])).clip(0, 0.5)
+            share = ((np.maximum(darker, brighter) - _SCATTER) / (1 - 2 * _SCATTER)).clip(0, 0.5)
             fractions[partners[(brighter > darker).astype(np.intp), own], at] = share
             fractions[own, at] = 1 - share
 

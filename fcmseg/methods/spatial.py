@@ -33,6 +33,7 @@ class Spatial(Method):
 
     name: ClassVar[str] = "spatial"
     halo: ClassVar[int | None] = smoothing.HALO + 2
+    learns: ClassVar[bool] = False  # its guide, which needs the whole volume
 
     strength: float = 1.0
     small_classes: bool = True
@@ -53,7 +54,8 @@ class Spatial(Method):
         noise = grid.scene.memo["noise"] = grid.scene.noise or measure_noise(noise_patches(grid))
         if noise.impulses is not None:
             remove_impulses(grid.planes, noise.impulses)
-        planes = smoothing.smooth(grid.planes, grid.scene.spacing, noise, self.strength)
+        sigmas = self.strength * noise.sigmas
+        planes = smoothing.smooth(grid.planes, grid.scene.spacing, sigmas, noise.span, self.learns)
         return Grid(planes, grid.scene)
 
     def fit(self, data: Prepared, settings: Settings) -> Fit:
