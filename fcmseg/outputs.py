@@ -279,8 +279,9 @@ def _write_thumbnail(overlay: np.ndarray, stream: BinaryIO) -> None:
 
     step = max(1, max(overlay.shape) // (2 * max(_THUMBNAIL_SIZE)))
     picture = PIL.Image.fromarray(overlay[::step, ::step])
-    picture.thumbnail(_THUMBNAIL_SIZE, PIL.Image.Resampling.BOX)
-    picture.save(stream, "JPEG", quality=80)
+    scale = min(limit / side for limit, side in zip(_THUMBNAIL_SIZE, picture.size, strict=True))
+    width, height = (max(1, round(side * scale)) for side in picture.size)
+    picture.resize((width, height), PIL.Image.Resampling.BOX).save(stream, "JPEG", quality=80)
 
 
 def _describe(result: Any, source: Record | None) -> Record:

@@ -1,6 +1,7 @@
 """Each format, on files that the tests make."""
 
 import gzip
+import sys
 
 import imagecodecs
 import nibabel as nib
@@ -206,6 +207,16 @@ def test_a_truncated_itk_file_is_an_error(tmp_path, name, compress):
     path.write_bytes(path.read_bytes()[:-2000])
     with pytest.raises(InputError, match="truncated"):
         read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"), [("a.dcm", "highdicom", "dicom"), ("a.nrrd", "SimpleITK", "itk")]
+)
+def test_a_missing_extra_gives_its_install_line(tmp_path, monkeypatch, name, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    (tmp_path / name).write_bytes(b"some bytes")
+    with pytest.raises(InputError, match=rf"pip install.*\[{extra}\]"):
+        read_image(tmp_path / name)
 
 
 def test_npy_round_trip(tmp_path):
