@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import replace
 from typing import Any, Self
@@ -109,7 +110,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         space = method.adapt(space.scaled_to(space.unscaled(scene, scene.sample(2**12))))
         data = Prepared(Scenes([lambda: scene], scene.name), space, method.prepare, self.n_clusters)
         with using_threads(self.n_threads):
-            method = replace(method, m=method.m or safe_fuzzifier(data.sketch))
+            method = replace(method, m=method.m or _quick(safe_fuzzifier(data.sketch)))
             fit = method.fit(data, self._settings(space))
             values = center_values(data, method, fit)
             order, inliers = np.arange(len(values)), slice(len(values) - method.n_outlier_classes)
@@ -245,3 +246,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             maps = self._method.assign(self._grid(scene), self._fit)
         arrays = {"labels": maps.labels, "memberships": maps.memberships} | maps.extra
         return {name: array[..., 0, : rows.shape[1], 0].T for name, array in arrays.items()}
+
+
+def _quick(m: float) -> float:
+    """The next fuzzifier down of the form 1 + 2^-j, for which the sweep needs no powers."""
+    return 1 + 2.0 ** math.floor(math.log2(m - 1))

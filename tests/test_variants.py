@@ -165,14 +165,22 @@ def test_dark_outliers_still_take_the_last_label():
     assert (run(x, "noise", 4).labels[0, :3] == 4).all()
 
 
+@pytest.mark.parametrize("m", [1.3, 1.5, 1.0625])
 @pytest.mark.parametrize(("p", "c"), [(8, 4), (9, 3), (10, 9), (30, 6)])
-def test_wide_tables_take_the_blocked_sweep_to_the_same_sums(p, c):
+def test_wide_tables_take_the_blocked_sweep_to_the_same_sums(p, c, m):
     rng = np.random.default_rng(0)
     x, v, w = rng.normal(size=(2500, p)), rng.normal(size=(c, p)), rng.random(2500)
-    u = oracles.fcm(x, v, 1.3)[1]
-    sums = Rule(1.3).sums(Samples(x.T, w), v)
-    np.testing.assert_allclose(Rule().update(sums, v), oracles.means(w * u**1.3, x), atol=1e-5)
-    np.testing.assert_allclose(Rule(1.3).assign(Samples(x.T), v)[1], u, atol=1e-5)
+    u = oracles.fcm(x, v, m)[1]
+    sums = Rule(m).sums(Samples(x.T, w), v)
+    np.testing.assert_allclose(Rule().update(sums, v), oracles.means(w * u**m, x), atol=1e-5)
+    np.testing.assert_allclose(Rule(m).assign(Samples(x.T), v)[1], u, atol=1e-5)
+
+
+def test_noise_converges_where_its_outliers_average_to_the_middle_class():
+    levels = np.repeat([-1.0, 0, 1], 10_000)
+    result = run(np.random.default_rng(0).normal(levels, 0.1)[:, None], "noise", 4, tol=2e-4)
+    assert result.n_iter < 30
+    assert result.centers.ravel() == pytest.approx([-1, 0, 1, 0], abs=0.05)
 
 
 def test_kmeans_by_hand():

@@ -45,13 +45,16 @@ class KernelRule(Rule):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NoiseRule(Rule):
-    """The last class costs the same everywhere. Its center is only the mean of its members."""
+    """The last class costs the same everywhere. Its center is a placeholder that never moves."""
 
     cost: float
 
     def kernel(self, centers: np.ndarray) -> Callable[..., None]:
         kinds = np.array([Variant.SQUARED] * (len(centers) - 1) + [Variant.CONSTANT])
         return variant_kernel(kinds, np.full((len(centers), 1), max(self.cost, _TINY)))
+
+    def update(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        return np.vstack([super().update(sums[:-1], centers[:-1]), centers[-1]])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

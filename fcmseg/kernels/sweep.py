@@ -87,6 +87,28 @@ def _ratios(d: Floats, n: int, m: float, least: Floats, r: Floats, total: Floats
 
 
 @inner
+def _wide_ratios(d: Floats, n: int, m: float, least: Floats, r: Floats, total: Floats) -> None:
+    """Wide tables need a small m. At 1 + 2^-j, j squarings replace `_power`."""
+    squarings = round(-np.log2(m - 1))
+    if not (1 <= squarings <= 6 and m == 1 + 0.5**squarings):
+        _ratios(d, n, m, least, r, total)
+        return
+    floor = f32(2.0 ** (-60 / 2**squarings))
+    for k in range(n):
+        total[k] = 0
+    for i in range(len(d)):
+        di, ri = d[i], r[i]
+        for k in range(n):
+            q = least[k] / di[k] if di[k] > least[k] else f32(1)
+            ratio = q if q > floor else f32(0)
+            for step in range(6):  # a fixed count unrolls, so that the loop over k vectorizes
+                ratio = ratio * ratio if step < squarings else ratio
+            ri[k] = ratio
+            di[k] = q * ratio
+            total[k] += ratio
+
+
+@inner
 def _accumulate(x: Floats, start: int, n: int, a: Floats, gain: Floats, sums: np.ndarray) -> None:
     """Add sum(a gain x) for each feature, then sum(a gain), to one class's row."""
     p = len(x)
@@ -241,7 +263,10 @@ def sweep(
             _lower(least, d[i], n)
         if len(labels):
             _nearest(d, n, least, nearest)
-        _ratios(d, n, m, least, r, total)
+        if blocked is None:
+            _ratios(d, n, m, least, r, total)
+        else:
+            _wide_ratios(d, n, m, least, r, total)
         if len(labels):
             _store(r, tile, start, n, memberships, labels)
             continue

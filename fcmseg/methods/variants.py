@@ -41,7 +41,8 @@ class _AfterFCM(Method):
         bulk = without_outliers(data.sketch, c)
         centers = fit_centers(fcm, bulk, settings.first_classes(c)).centers
         state = self.measure(fcm, bulk, centers)
-        start = np.pad(centers, ((0, self.n_outlier_classes), (0, 0)))
+        # Clear of the others, since convergence is judged by the gaps between centers.
+        start = np.vstack([centers, *[centers.max(axis=0) + 1] * self.n_outlier_classes])
         return replace(fit_rule(self.rule(state), data, replace(settings, init=start)), state=state)
 
 
@@ -128,6 +129,13 @@ class Noise(_AfterFCM):
 
     def rule(self, state: State) -> Rule:
         return NoiseRule(self.m or 2.0, cost=state["cost"][0])
+
+    def fit(self, data: Prepared, settings: Settings) -> Fit:
+        """The outliers have no center in the fit, so report their weighted mean."""
+        fit = super().fit(data, settings)
+        sums = data.sums(self.rule(fit.state), fit.centers)
+        fit.centers[-1] = Rule().update(sums, fit.centers)[-1]
+        return fit
 
 
 @dataclass(frozen=True, kw_only=True)
