@@ -141,8 +141,11 @@ def _hd95(found: np.ndarray, true: np.ndarray, spacing: Sequence[float]) -> floa
     # A single slice has no surface across its thickness.
     scale = np.array(spacing)[np.array(found.shape) > 1]
     parts = [part.squeeze() for part in (found, true)]
-    ours, theirs = (np.argwhere(part & ~binary_erosion(part)) * scale for part in parts)
-    distances = [KDTree(a).query(b)[0] for a, b in ((ours, theirs), (theirs, ours))]
+    ours, theirs = (part & ~binary_erosion(part) for part in parts)
+    distances = [np.zeros(2 * np.count_nonzero(ours & theirs))]  # most points need no search
+    for start, goal in (ours, theirs), (theirs, ours):
+        tree = KDTree(np.argwhere(goal) * scale, balanced_tree=False, compact_nodes=False)
+        distances.append(tree.query(np.argwhere(start & ~goal) * scale)[0])
     return float(np.percentile(np.concatenate(distances), 95))
 
 
