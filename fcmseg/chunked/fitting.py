@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fcmseg.chunked.blocks import plan_blocks
-from fcmseg.chunked.memory import bytes_per_pixel
+from fcmseg.chunked.memory import bytes_per_pixel, spare_address_space
 from fcmseg.chunked.opening import MOST_AUTOMATIC_CLASSES, open_mask
 from fcmseg.chunked.store import StoredImage
 from fcmseg.dataset import survey
@@ -55,6 +55,7 @@ def open_volume(
 
     if n_threads is not None:
         check_number("n_threads", n_threads, at_least=1, whole=True)
+    spare_address_space()
     store = image.store
     size = bytes_per_pixel(store.dtype, store.n_channels, n_classes or MOST_AUTOMATIC_CLASSES)
     volume = Volume(

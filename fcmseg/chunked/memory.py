@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +16,7 @@ import numpy as np
 # What Python and the libraries take before any pixel is read. Their address space is the larger.
 _RESIDENT = 400e6
 _MAPPED = 900e6
+_M_ARENA_MAX = -8  # from malloc.h
 
 _CGROUP_LIST = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -36,6 +39,16 @@ def usable_memory() -> float:
         if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
             left.append(limit - taken)
     return min(left)
+
+
+def spare_address_space() -> None:
+    """glibc reserves 64 MB for each thread. Under `ulimit -v`, Zarr's threads would use it all."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    import resource
+
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _cgroup_limits() -> Iterator[int]:

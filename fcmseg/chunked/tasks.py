@@ -103,7 +103,7 @@ class Runner:
     def _width(self, client: Any) -> int:
         if client is not None:
             return max(sum(client.nthreads().values()), 1)
-        affordable = usable_memory() / (1.5 * planning.BLOCK_BYTES)
+        affordable = usable_memory() / (1.3 * planning.BLOCK_BYTES)
         return self.n_threads or int(max(min(available_cores(), affordable), 1))
 
     @contextmanager

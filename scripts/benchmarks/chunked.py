@@ -101,20 +101,24 @@ def run(data: Path) -> list[tuple[str, float, str, float, float]]:
     return rows
 
 
-def under_cap(gigabytes, cap, method, save="labels,overlay"):
-    """Run the command on a float32 cube under `ulimit -v`. Returns seconds and peak resident MB."""
-    side = round((gigabytes * 1e9 / 4) ** (1 / 3))
+def capped(cap, *arguments):
+    """Run the command under `ulimit -v` of `cap` GB. Returns seconds and peak resident MB."""
     limit = partial(resource.setrlimit, resource.RLIMIT_AS, (int(cap * 1e9),) * 2)
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "fcmseg", *arguments], preexec_fn=limit)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit("the command failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def under_cap(gigabytes, cap, method, save="labels,overlay"):
+    """Segment a float32 cube of this size."""
+    side = round((gigabytes * 1e9 / 4) ** (1 / 3))
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "volume.npy"
+        path, out = Path(folder) / "volume.npy", Path(folder) / "out"
         write_npy(path, (side,) * 3, np.float32)
-        options = ["-o", Path(folder) / "out", "--method", method, "--save", save]
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "fcmseg", "segment", path, *options]
-        _, status, usage = os.wait4(subprocess.Popen(command, preexec_fn=limit).pid, 0)
-        if status:
-            raise SystemExit("the command failed")
-        return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+        return capped(cap, "segment", path, "-o", out, "--method", method, "--save", save)
 
 
 if __name__ == "__main__":
