@@ -12,7 +12,7 @@ from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.seeding import k_means_plus_plus
 from fcmseg.features.blur import blur
-from fcmseg.features.superpixels import Superpixels
+from fcmseg.features.superpixels import Superpixels, filled
 
 _MOST_LINKED = 255  # linking costs the square of this
 
@@ -31,6 +31,7 @@ class Cues(NamedTuple):
     length: float  # its length, relative to the smaller region
     apart: float = 3.0  # regions with no border have this bias, and the next weight, in its place
     apart_palette: float = 1.0
+    sliver: float = -5.0  # how much thinner than a few pixels the smaller one is along the border
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +39,14 @@ class RegionGraph:
     """Regions and borders, as rows in the layout of `kernels.merging`, with `ends` (borders, 2).
 
     Rows hold sums, in shares of the image, so merging two is adding them. A border's length grows
-    as a region's size to the `power`.
+    as a region's size to the `power`. `pixel` is the width of a pixel.
     """
 
     regions: np.ndarray
     ends: np.ndarray
     borders: np.ndarray
     power: float
+    pixel: float
 
     def __len__(self) -> int:
         return len(self.regions)
@@ -72,15 +74,15 @@ class RegionGraph:
         regions = _sums(groups, self.regions).astype(np.float32)
         regions[:, 1] = 0
         np.maximum.at(regions[:, 1], groups, self.regions[:, 1])
-        return RegionGraph(regions, *_distinct(groups[self.ends], self.borders), self.power)
+        ends, borders = _distinct(groups[self.ends], self.borders)
+        return replace(self, regions=regions, ends=ends, borders=borders)
 
     def linked(self) -> RegionGraph:
         """With a border of no length between all regions that do not touch."""
         pairs = np.column_stack(np.triu_indices(len(self), 1))
         borders = np.vstack([self.borders, np.zeros((len(pairs), 3))])
-        return RegionGraph(
-            self.regions, *_distinct(np.vstack([self.ends, pairs]), borders), self.power
-        )
+        ends, borders = _distinct(np.vstack([self.ends, pairs]), borders)
+        return replace(self, ends=ends, borders=borders)
 
     def costs(self, cues: Cues) -> np.ndarray:
         """For each border, the log odds that it separates two different things."""
@@ -106,7 +108,7 @@ class RegionGraph:
         pairs, heights = np.empty((steps, 2), np.int64), np.empty(steps)
         graph = self.regions.copy(), self.ends.copy(), self.borders.copy()
         costs = np.empty(len(self.ends))
-        done = merge(*graph, np.array(cues, float), self.power, pairs, heights, costs)
+        done = merge(*graph, np.array(cues, float), (self.power, self.pixel), pairs, heights, costs)
         return MergeTree(len(self), pairs[:done], heights[:done]), costs
 
 
@@ -152,30 +154,37 @@ def region_graph(
     """The graph of superpixels. `deep` are optional features, (features, superpixels)."""
     sizes = superpixels.sizes[:, None]
     palette = _palette_counts(superpixels, rng)
-    columns = [sizes, np.zeros_like(sizes), palette, _grain_counts(superpixels)]
+    smooth = blur(superpixels.standard, superpixels.grid.mask, 1)
+    columns = [sizes, np.zeros_like(sizes), palette, _grain_counts(superpixels, smooth)]
     if deep is not None:
         columns.append(2 * deep.T * sizes)
     regions = (np.hstack(columns) / sizes.sum()).astype(np.float32)
 
-    ends, borders = _distinct(*_faces(superpixels))
+    ends, borders = _distinct(*_faces(superpixels, smooth))
     a, b = (palette / sizes)[ends.T]
     change = (np.square(a - b) / (a + b + 1e-6)).sum(axis=1) / 2
     power = 1 - 1 / max(2, sum(size > 1 for size in superpixels.cells.shape))
     borders = np.column_stack([borders, change * borders[:, 0]]) / sizes.sum() ** power
-    return RegionGraph(regions, ends, borders, power)
+    return RegionGraph(regions, ends, borders, power, sizes.sum() ** (power - 1))
 
 
-def _faces(superpixels: Superpixels) -> tuple[np.ndarray, np.ndarray]:
-    """For each pixel face between two superpixels: which they are, and 1 and the step across."""
-    ends, steps = [], []
+def _faces(superpixels: Superpixels, smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel face between two superpixels: which they are, its length, and the step.
+
+    Faces outside the mask have no length. They keep the graph in one piece.
+    """
+    ends, rows = [], []
+    everywhere = superpixels.cells if superpixels.grid.mask is None else filled(superpixels.cells)
     for axis in range(3):
-        cells = superpixels.cells.swapaxes(0, axis)
-        smooth = superpixels.smooth.swapaxes(1, axis + 1)
-        at = np.nonzero((cells[:-1] != cells[1:]) & (cells[:-1] >= 0) & (cells[1:] >= 0))
-        ends.append(np.column_stack([cells[:-1][at], cells[1:][at]]))
-        steps.append(np.linalg.norm(smooth[:, :-1][:, *at] - smooth[:, 1:][:, *at], axis=0))
-    step = np.concatenate(steps)
-    return np.vstack(ends), np.column_stack([np.ones(len(step)), step])
+        cells, used = everywhere.swapaxes(0, axis), superpixels.grid.used.swapaxes(0, axis)
+        values = smooth.swapaxes(1, axis + 1)
+        before = np.nonzero(cells[:-1] != cells[1:])
+        after = (before[0] + 1, *before[1:])
+        ends.append(np.column_stack([cells[before], cells[after]]))
+        length = used[before] & used[after]
+        step = np.linalg.norm(values[:, *before] - values[:, *after], axis=0)
+        rows.append(np.column_stack([length, length * step]))
+    return np.vstack(ends), np.vstack(rows)
 
 
 def _counts(
@@ -191,7 +200,7 @@ def _palette_counts(superpixels: Superpixels, rng: np.random.Generator) -> np.nd
 
     from fcmseg.kernels.merging import PALETTE_BINS
 
-    pixels = Samples(superpixels.smooth[:, superpixels.grid.used])
+    pixels = Samples(superpixels.denoised[:, superpixels.grid.used])
     sample, rule = pixels.select(rng.integers(len(pixels), size=3000)), Rule(m=1)
     start = Fit(k_means_plus_plus(sample, PALETTE_BINS, rule, rng))
     colors = iterate(rule, lambda v: rule.sums(sample, v), start, Stopping(max_iter=3)).centers
@@ -199,11 +208,11 @@ def _palette_counts(superpixels: Superpixels, rng: np.random.Generator) -> np.nd
     return _counts(superpixels, nearest, PALETTE_BINS)
 
 
-def _grain_counts(superpixels: Superpixels) -> np.ndarray:
+def _grain_counts(superpixels: Superpixels, smooth: np.ndarray) -> np.ndarray:
     """Histograms of the local amount of the finest detail, on a log scale."""
     from fcmseg.kernels.merging import GRAIN_BINS
 
-    detail = np.linalg.norm(superpixels.standard - superpixels.smooth, axis=0)
+    detail = np.linalg.norm(superpixels.standard - smooth, axis=0)
     grain = blur(detail, superpixels.grid.mask, 1.5)[superpixels.grid.used]
     place = np.minimum(2.7 * np.log1p(5 * grain), GRAIN_BINS - 1.001)
     low = place.astype(np.intp)

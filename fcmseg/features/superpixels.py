@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fcmseg.features.blur import blur
+from fcmseg.features.windows import local
 from fcmseg.threads import in_parallel
 
 WORKING_PIXELS = 160_000
@@ -81,14 +81,14 @@ class Superpixels:
     """Superpixels on a working grid.
 
     `cells` (Z, Y, X) numbers them from 0, with -1 outside the mask. `small` is the working image,
-    `standard` the same at a fixed contrast, and `smooth` that with its noise blurred away.
+    `standard` the same at a fixed contrast, and `denoised` that after a median filter.
     """
 
     grid: WorkingGrid
     cells: np.ndarray
     small: np.ndarray
     standard: np.ndarray
-    smooth: np.ndarray
+    denoised: np.ndarray
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -163,19 +163,24 @@ def find_superpixels(planes: np.ndarray, inside: np.ndarray | None, count: int) 
     grid = WorkingGrid.of(planes.shape[1:], inside)
     small = grid.shrink(planes)
     standard = _standardized(small, grid.used)
-    smooth = blur(standard, grid.mask, 1)
+    denoised = local("median", standard, grid.mask, 3)  # a blur would make a region of each edge
     seeds, width = _seeds(grid.used, count)
     places = np.indices(grid.used.shape, np.float32) * np.float32(_COMPACTNESS / width)
-    points = np.concatenate([smooth, places]).reshape(len(smooth) + 3, -1).T.copy()
+    points = np.concatenate([denoised, places]).reshape(len(small) + 3, -1).T.copy()
     cells = np.where(grid.used, -1, -2).astype(np.int32)
     grow(points, seeds, cells)
     if (cells == -1).any():  # islands of the mask that got no seed join the nearest superpixel
-        from scipy.ndimage import distance_transform_edt
-
-        nearest = distance_transform_edt(cells < 0, return_distances=False, return_indices=True)
-        cells = cells[tuple(nearest)]
+        cells = filled(cells)
     cells[~grid.used] = -1
-    return Superpixels(grid, cells, small, standard, smooth)
+    return Superpixels(grid, cells, small, standard, denoised)
+
+
+def filled(cells: np.ndarray) -> np.ndarray:
+    """With each negative number replaced by the nearest superpixel."""
+    from scipy.ndimage import distance_transform_edt
+
+    nearest = distance_transform_edt(cells < 0, return_distances=False, return_indices=True)
+    return cells[tuple(nearest)]
 
 
 def _standardized(small: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fcmseg.features.blur import blur
+from fcmseg.features.windows import local
 from fcmseg.threads import in_parallel
 
 _IN_PLANE = ((0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1))
@@ -28,11 +29,12 @@ def texture_planes(planes: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
             contrasts[index] = _contrast(planes, mask, offsets[index])
 
     in_parallel(fill, len(offsets))
-    # Average over a texture's grain, but keep the detail of smooth areas.
+    # Average over a texture's grain, but keep the edges of smooth areas.
     grain = np.square(contrasts).mean(axis=0)
     variance = planes[:, mask].var(axis=1, dtype=np.float64).sum()
     rough = grain**2 / (grain**2 + np.float32(variance / 4) ** 2 + np.finfo(np.float32).tiny)
-    means[:] = (1 - rough) * blur(planes, inside, 1) + rough * blur(planes, inside, 4)
+    median = local("median", planes, inside, 3 if planes.shape[1] > 1 else 5)
+    means[:] = (1 - rough) * median + rough * blur(planes, inside, 4)
     features *= mask
     return features
 

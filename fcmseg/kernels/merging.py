@@ -10,6 +10,7 @@ PALETTE_BINS = 64
 GRAIN_BINS = 12
 
 _FLOOR = 0.02  # below this, a difference is noise; it also keeps the logarithms finite
+_THIN = 4  # pixels; a band thinner than this is the blur of an edge, not a thing
 _NEVER = 1e30
 
 
@@ -23,7 +24,9 @@ def _chi_squared(a: np.ndarray, b: np.ndarray, size_a: float, size_b: float) -> 
 
 
 @inner
-def _cost(a: np.ndarray, b: np.ndarray, border: np.ndarray, w: np.ndarray, power: float) -> float:
+def _cost(
+    a: np.ndarray, b: np.ndarray, border: np.ndarray, w: np.ndarray, geometry: tuple
+) -> float:
     """The log odds that two regions are different things. `w` is in the order of `Cues`.
 
     A region is its size, its marker, and its sums of palette bins, grain bins and deep features.
@@ -43,7 +46,9 @@ def _cost(a: np.ndarray, b: np.ndarray, border: np.ndarray, w: np.ndarray, power
         return cost + w[9] + w[10] * palette
     cost += w[6] * np.log(border[1] / border[0] + _FLOOR)
     cost += w[7] * np.log(border[2] / border[0] + _FLOOR)
-    return cost + w[8] * np.log(border[0] / min(a[0], b[0]) ** power)
+    (power, pixel), smaller = geometry, min(a[0], b[0])
+    cost += w[8] * np.log(border[0] / smaller**power)
+    return cost + w[11] * np.log(max(_THIN * pixel * border[0] / smaller, 1.0))
 
 
 @inner
@@ -56,7 +61,7 @@ def _join(regions: np.ndarray, a: int, b: int) -> None:
 
 @kernel
 def merge(
-    regions: np.ndarray, ends: np.ndarray, borders: np.ndarray, w: np.ndarray, power: float,
+    regions: np.ndarray, ends: np.ndarray, borders: np.ndarray, w: np.ndarray, geometry: tuple,
     pairs: np.ndarray, heights: np.ndarray, costs: np.ndarray,
 ) -> int:  # fmt: skip
     """Join the cheapest pair until `pairs` is full or none is left. Returns how many were joined.
@@ -65,7 +70,7 @@ def merge(
     place: a border that is gone gets the ends -1, and `costs` is left with the others' costs.
     """
     for e in range(len(ends)):
-        costs[e] = _cost(regions[ends[e, 0]], regions[ends[e, 1]], borders[e], w, power)
+        costs[e] = _cost(regions[ends[e, 0]], regions[ends[e, 1]], borders[e], w, geometry)
     border_with = np.full(len(regions), -1)
     neighbors = np.empty(len(regions), np.int64)
     for step in range(len(pairs)):
@@ -94,5 +99,5 @@ def merge(
             ends[e, 0], ends[e, 1], costs[e] = -1, -1, _NEVER
         for other in neighbors[:count]:
             e, border_with[other] = border_with[other], -1
-            costs[e] = _cost(regions[a], regions[other], borders[e], w, power)
+            costs[e] = _cost(regions[a], regions[other], borders[e], w, geometry)
     return len(pairs)

@@ -27,9 +27,9 @@ from fcmseg.scene import Scene
 
 # From scripts/fit_region_cues.py, on 25 BSDS500 validation photos.
 CUES = {
-    "color": Cues(2.55, 1.68, 0.38, 0.00, 0.61, 0.21, 0.97, 0.82, -0.37),
-    "gray": Cues(2.17, 0.60, 0.48, 0.00, 0.52, 0.34, 0.99, 0.30, -0.41),
-    "deep": Cues(1.59, 1.22, 0.26, 1.43, 0.80, -0.17, 0.94, 0.50, -0.06),
+    "color": Cues(2.36, 1.65, 0.40, 0.00, 0.57, 0.23, 1.02, 0.60, -0.36),
+    "gray": Cues(2.24, 0.63, 0.47, 0.00, 0.48, 0.34, 0.92, 0.44, -0.39),
+    "deep": Cues(1.57, 1.24, 0.25, 1.37, 0.76, -0.14, 0.95, 0.50, -0.08),
 }
 
 _CHROMA = 2  # shading changes lightness within a thing, so hue tells things apart better
@@ -46,6 +46,8 @@ class Regions(OneImageMethod):
 
     Parameters
     ----------
+    m : float
+        The fuzzifier. At 2, the many regions of a photo leave few pixels a clear membership.
     detail : float
         For `n_classes="auto"`: above 0 keeps more regions, below 0 fewer. 1 about doubles them.
     n_superpixels : int
@@ -54,13 +56,14 @@ class Regions(OneImageMethod):
 
     name = "regions"
 
+    m: float | None = 1.5
     detail: float = 0.0
     n_superpixels: int = 1000
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("detail", self.detail)
-        check_number("n_superpixels", self.n_superpixels, at_least=2, at_most=20_000, whole=True)
+        check_number("n_superpixels", self.n_superpixels, at_least=2, at_most=10_000, whole=True)
 
     def run(
         self, scene: Scene, space: Space, n_classes: int | None, settings: Settings
@@ -74,7 +77,7 @@ class Regions(OneImageMethod):
                 f"{scene.name}: has only {len(graph)} superpixels, too few for the classes"
             )
         marks = _superpixel_marks(scene, superpixels)
-        cues = CUES[cue_set(space, planes)]
+        cues = CUES[_cue_set(space, planes)]
         cues = cues._replace(bias=cues.bias + self.detail)
         partitions = _partitions(graph.marked(marks), marks, cues, n_classes)
         fit, u = self._cluster(graph, partitions, settings)
@@ -116,7 +119,7 @@ def describe(
     return planes, superpixels, region_graph(superpixels, deep, rng)
 
 
-def cue_set(space: Space, planes: np.ndarray) -> str:
+def _cue_set(space: Space, planes: np.ndarray) -> str:
     return "deep" if space.features.kind == "deep" else "gray" if len(planes) == 1 else "color"
 
 
