@@ -67,11 +67,10 @@ class DistanceRule(Rule):
         sums = super().sums(samples, centers)
         if self.additive:
             return sums
-        a = self.weights(samples, centers)
         if not self.medoids:
-            return _aimed(sums, _medians(samples, a))
+            return _aimed(sums, _medians(samples, self.weights(samples, centers)))
         if self.distance == "manhattan":
-            costs = _summed_differences(samples, a)
+            costs = _summed_differences(samples, self.weights(samples, centers))
         else:  # the summed squares grow with the distance from the mean
             costs = squared_distances(samples, Rule.update(self, sums, centers))
         return _aimed(sums, _distinct_best(samples, costs, centers))
@@ -116,9 +115,10 @@ def _distinct_best(samples: Samples, costs: np.ndarray, centers: np.ndarray) -> 
     """Each class's cheapest sample among those that no other class has as its center."""
     medoids = centers.astype(np.float32)
     for i, cost in enumerate(costs):
-        for other in np.delete(medoids, i, axis=0):
-            cost[(samples.x == other[:, None]).all(axis=0)] = np.inf
         medoids[i] = samples.x[:, cost.argmin()]
+        while (medoids == medoids[i]).all(axis=1).sum() > 1 and cost.min() < np.inf:
+            cost[(samples.x.T == medoids[i]).all(axis=1)] = np.inf
+            medoids[i] = samples.x[:, cost.argmin()]
     return medoids
 
 

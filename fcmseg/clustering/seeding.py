@@ -20,7 +20,7 @@ def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
     return np.minimum(picks, len(weights) - 1)
 
 
-def _squared_distances(samples: Samples, center: np.ndarray) -> np.ndarray:
+def squared_distances_to(samples: Samples, center: np.ndarray) -> np.ndarray:
     differences = samples.x - center.astype(np.float32)[:, None]
     return np.einsum("fk,fk->k", differences, differences)
 
@@ -30,10 +30,10 @@ def spread_out(
 ) -> np.ndarray:
     """Add samples to `centers` by greedy k-means++: of a few draws, keep the one that fits best."""
     w, chosen = samples.w, list(centers)
-    nearest = np.min([_squared_distances(samples, center) for center in chosen], axis=0)
+    nearest = np.min([squared_distances_to(samples, center) for center in chosen], axis=0)
     while len(chosen) < n_classes:
         draws = samples.x[:, _draw(w * nearest, 2 + int(2 * np.log(n_classes)), rng)].T
-        trials = [np.minimum(nearest, _squared_distances(samples, draw)) for draw in draws]
+        trials = [np.minimum(nearest, squared_distances_to(samples, draw)) for draw in draws]
         best = int(np.argmin([(w * trial).sum() for trial in trials]))
         chosen.append(draws[best])
         nearest = trials[best]
@@ -51,7 +51,7 @@ def forgy(samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator
     w, chosen = samples.w, []
     for _ in range(n_classes):
         chosen.append(samples.x[:, _draw(w, 1, rng)[0]])
-        w = w * (_squared_distances(samples, chosen[-1]) > 0)
+        w = w * (squared_distances_to(samples, chosen[-1]) > 0)
     return np.array(chosen, np.float64)
 
 

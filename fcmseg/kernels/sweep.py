@@ -281,14 +281,14 @@ def sweep(
 
 
 @inner
-def _raise(base: Floats, n: int, exponent: float, out: Floats) -> None:
-    """out = base^exponent, for bases from 0 to 1."""
-    if exponent == 0 or exponent == 1 or exponent == 2:
+def _raise(row: Floats, n: int, exponent: float) -> None:
+    """row^exponent in place, for values from 0 to 1."""
+    if exponent == 0 or exponent == 2:
         for k in range(n):
-            out[k] = (base[k] if exponent else f32(1)) * (base[k] if exponent == 2 else f32(1))
-    else:
+            row[k] = row[k] * row[k] if exponent else f32(1)
+    elif exponent != 1:
         for k in range(n):
-            out[k] = _power(base[k], f32(exponent))
+            row[k] = _power(row[k], f32(exponent))
 
 
 @inner
@@ -348,7 +348,7 @@ def _typicalities(d: Floats, n: int, eta: f32, power: f32, t: Floats) -> None:
     """t = 1 / (1 + (d / eta)^(1/(power-1))), by way of a ratio under 1 that cannot overflow."""
     for k in range(n):
         t[k] = (d[k] if d[k] < eta else eta) / (eta if d[k] < eta else d[k])
-    _raise(t, n, 1 / (np.float64(power) - 1), t)
+    _raise(t, n, 1 / (np.float64(power) - 1))
     for k in range(n):
         t[k] = (f32(1) if d[k] < eta else t[k]) / (f32(1) + t[k])
 
@@ -378,8 +378,8 @@ def _add_typical(
     eta, weight, power = own[0], own[1], np.float64(own[2])
     for k in range(n):
         spare[k] = f32(1) - t[k]
-    _raise(spare, n, power - 1, spare)
-    _raise(t, n, power, t)
+    _raise(spare, n, power - 1)
+    _raise(t, n, power)
     objective = f32(0)
     for k in range(n):
         objective += w[k] * spare[k]
@@ -530,8 +530,11 @@ def neighbor_sweep(
             _window_sum(field[i], start - len(steps) // 2, n + len(steps) - 1, offsets, taps, wide)
             _window_sum(wide, np.int64(0), n, steps, step_taps, h)
             if len(powers):
-                _raise(field[i, start:], n, powers[0], ri)
-                _raise(h, n, powers[1], h)
+                own = field[i, start:]
+                for k in range(n):
+                    ri[k] = own[k]
+                _raise(ri, n, powers[0])
+                _raise(h, n, powers[1])
                 for k in range(n):
                     ri[k] *= h[k]
                     total[k] = (total[k] if i else f32(1e-30)) + ri[k]
@@ -546,7 +549,7 @@ def neighbor_sweep(
                 di, ri = d[i], r[i]
                 for k in range(n):
                     h[k] = ri[k] / total[k]
-                _raise(h, n, m, h)
+                _raise(h, n, m)
                 _accumulate(x, start, n, h, wide, row[i])
                 row[i, -1] += _dot(h, di, n)
                 for k in range(n):
@@ -586,7 +589,7 @@ def dissent(
             _squared_distances(x, start, n, v[i], d)
             for k in range(n):
                 out[k] = f32(1) - ui[k]
-            _raise(out, n, m, out)
+            _raise(out, n, m)
             for k in range(n):
                 out[k] *= d[k] if x0[k] <= LIMIT else f32(0)
 
