@@ -1,6 +1,7 @@
 """Remakes the pictures in docs/images from the sample images.
 
 Run as `python scripts/make_figures.py [NAME ...]`; with no name it makes them all.
+The photo gallery needs the `deep` extra.
 """
 
 import io
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 from matplotlib.figure import Figure
+from photo_gallery import photo_gallery
 
 import fcmseg
 from fcmseg.palette import label_colors
@@ -68,17 +70,6 @@ def panels(result, kinds, height):
     return figure
 
 
-def regions():
-    figure = Figure(figsize=(12, 5.6), layout="constrained")
-    for axes, name in zip(figure.subplots(2, 3), ("coffee", "chelsea"), strict=True):
-        result = fcmseg.segment(SAMPLES / f"{name}.png", "auto", method="regions")
-        for ax, kind in zip(axes, ("image", "overlay", "painted"), strict=True):
-            result.plot(kind, ax=ax)
-            if ax.get_legend():
-                ax.get_legend().remove()
-    return figure
-
-
 def compare():
     methods = ["fcm", "hierarchical", "frfcm", "spatial"]
     truth = SAMPLES / "truth" / "phantom.png"
@@ -95,7 +86,7 @@ PICTURES = {
     "volume.png": lambda: brain().plot("overlay"),
     "memberships.png": lambda: brain().plot("memberships", slices=1),
     "montage.jpg": lambda: brain().plot("montage", slices=8),
-    "regions.jpg": regions,
+    "photos.jpg": photo_gallery,
     "suggest.png": lambda: fcmseg.suggest_classes(SAMPLES / "phantom.png").plot(),
     "compare.png": compare,
 }
