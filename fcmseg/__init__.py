@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fcmseg.compare import compare_methods
     from fcmseg.errors import FitWarning, InputError
     from fcmseg.estimator import FuzzyCMeans
+    from fcmseg.features.space import Features
     from fcmseg.image import Image
     from fcmseg.io import read_image
     from fcmseg.model import Model, load_model
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import fcmseg` and `fcmseg --help` stay instant.
 _HOMES = {
+    "Features": "features.space",
     "FitWarning": "errors",
     "FuzzyCMeans": "estimator",
     "Image": "image",
@@ -35,6 +37,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Features",
     "FitWarning",
     "FuzzyCMeans",
     "Image",

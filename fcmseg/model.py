@@ -22,6 +22,7 @@ from fcmseg.inputs import load_scene, on_image
 from fcmseg.io import as_image
 from fcmseg.methods import Method, make_method
 from fcmseg.methods.base import Maps
+from fcmseg.record import atomic, to_json
 from fcmseg.result import Segmentation
 from fcmseg.scene import Box, Scene
 from fcmseg.threads import using_threads
@@ -141,7 +142,8 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON."""
-        Path(path).write_text(json.dumps(self.to_dict(), indent=1, allow_nan=False), "utf-8")
+        with atomic(Path(path)) as stream:
+            stream.write(to_json(self.to_dict()).encode())
 
 
 def load_model(path: str | PathLike[str]) -> Model:

@@ -39,10 +39,9 @@ def train(
             notes.append(f"m is {method.m}, since these features would collapse at m = 2")
     assert method.m is not None
     if n_classes is None:
-        from fcmseg.clustering.count import choose_count
+        from fcmseg.counting import count_of
 
-        m = method.m if method.m > 1 else safe_fuzzifier(data.sketch)
-        n_classes = choose_count(data.sketch, m, request.random_state) + method.n_outlier_classes
+        n_classes = count_of(data, request.random_state).best + method.n_outlier_classes
         notes.append(f"chose {n_classes} classes")
     settings = _in_feature_units(request.settings(n_classes), data, only)
     marked = only is not None and only.markers is not None

@@ -15,7 +15,7 @@ from fcmseg.errors import InputError
 from fcmseg.io import as_image, read_labels
 from fcmseg.io.pixels import both_valid, is_gray
 from fcmseg.messages import one_line
-from fcmseg.record import atomic, starts_with, to_json
+from fcmseg.record import starts_with
 
 if TYPE_CHECKING:
     from fcmseg.model import Model
@@ -56,11 +56,6 @@ def check_model_path(path: Path) -> None:
         raise InputError(
             f"{path} exists and is not a model; choose another name, such as model.json"
         )
-
-
-def save_model(model: Model, path: Path) -> None:
-    with atomic(path) as stream:
-        stream.write(to_json(model.to_dict()).encode())
 
 
 def _kind(source: Source, settings: Settings) -> str:

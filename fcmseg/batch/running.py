@@ -13,7 +13,7 @@ import fcmseg
 from fcmseg.batch.finding import Found
 from fcmseg.batch.outcome import Outcome, Run, failure
 from fcmseg.batch.planning import Job, digest, plan
-from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_SIGNATURE, fit_pooled, save_model, usable
+from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_SIGNATURE, fit_pooled, usable
 from fcmseg.batch.report import write_report
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.table import write_table
@@ -97,7 +97,7 @@ def _shared_model(
     if not sources:
         return None, None, errors
     model = fit_pooled(sources, settings)
-    save_model(model, unclaimed(output / "pooled_model.json", MODEL_SIGNATURE))
+    model.save(unclaimed(output / "pooled_model.json", MODEL_SIGNATURE))
     return model, digest(model.to_dict()), errors
 
 

@@ -42,7 +42,7 @@ def fit(
     """Fit one set of classes to many images, for `fcmseg segment --model`."""
     from fcmseg.batch import Settings
     from fcmseg.batch.outcome import named_error
-    from fcmseg.batch.pooling import check_model_path, fit_pooled, save_model, usable
+    from fcmseg.batch.pooling import check_model_path, fit_pooled, usable
 
     given = context.params
     settings = Settings(shared.fit_options(given), **shared.input_options(given))
@@ -54,7 +54,7 @@ def fit(
         raise typer.Exit(1)
     shared.connect(context, scheduler)
     model = fit_pooled(sources, settings)
-    save_model(model, output)
+    model.save(output)
     for warning in model.warnings:
         complain(warning, "warning")
     if as_json:

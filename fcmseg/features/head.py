@@ -12,28 +12,36 @@ from fcmseg.scene import Scene
 
 def find_air(scene: Scene) -> np.ndarray | None:
     """The area around the subject that holds zeros or nothing but noise."""
-    from scipy import ndimage
-
     values = scene.data[scene.sample(2**14)].astype(np.float64).mean(axis=1)
-    if not len(values) or (top := np.quantile(values, 0.98)) <= 0:
-        return None
-    dark = values[values < 0.2 * top]
-    if len(dark) < 0.1 * len(values) or np.quantile(values, 0.01) < -0.2 * top:
-        return None
-    # The magnitude of pure noise has a mean of 2 to 4 times its spread. Dark tissue has more.
-    low, level = np.quantile(dark, [0.16, 0.5])
-    if level > 4 * (level - low):
+    signal = values[values != 0]
+    if len(np.unique(signal)) < 16:  # a drawing, whose 0 is a class like any other
         return None
     outside = np.zeros((), bool) if scene.inside is None else ~scene.inside
-    if level == 0:
-        return reaching_border((scene.data == 0).all(axis=-1) | outside)
-    planes = to_planes(scene.data, 0.0, top).mean(axis=0, keepdims=True)
+    low, top = np.quantile(signal, [0.01, 0.98])
+    dark, zeros = signal[signal < 0.2 * top], 1 - len(signal) / len(values)
+    # In a scan that was stripped already, a dark minority is CSF.
+    least_share = 0.35 if zeros > 0.05 or scene.inside is not None else 0.1
+    air = None
+    if len(dark) > least_share * len(signal) and low > -0.2 * top:
+        # The magnitude of pure noise has a mean of 2 to 4 times its spread. Dark tissue has more.
+        lower, level = np.quantile(dark, [0.16, 0.5])
+        if level < 4 * (level - lower):
+            # Ghosts of the subject lie above the noise, but far below any tissue.
+            air = _darker_surroundings(scene, max(2.2 * level, 0.06 * top), outside)
+    if air is None and zeros > 0.01:
+        air = reaching_border((scene.data == 0).all(axis=-1) | outside)
+    return air if air is not None and (air & ~outside).mean() > 0.01 and not air.all() else None
+
+
+def _darker_surroundings(scene: Scene, limit: float, outside: np.ndarray) -> np.ndarray:
+    from scipy import ndimage
+
+    planes = to_planes(scene.data, 0.0, limit).mean(axis=0, keepdims=True)
     smooth = blur(blur(exclude(planes, scene.inside), scene.spacing), scene.spacing)[0]
-    air = reaching_border((smooth < 2.2 * level / top) | outside)
+    air = reaching_border((smooth < 1) | outside)
     islands = ndimage.label(~air)[0]
     sizes = np.bincount(islands.ravel())
-    air |= (sizes < 0.001 * sizes[1:].max(initial=0))[islands]  # specks of noise
-    return air if (air & ~outside).mean() > 0.05 and not air.all() else None
+    return air | (sizes < 0.001 * sizes[1:].max(initial=0))[islands]  # specks of noise
 
 
 def has_skull(scene: Scene) -> bool:

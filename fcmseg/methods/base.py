@@ -74,7 +74,7 @@ class Method:
 
     def cost_unit(self, length: float) -> float:
         """What turns the objective into the input's units, if a feature unit has this length."""
-        return length**2
+        return length * length
 
     def restrict(self, scene: Scene) -> Scene:
         """Leave out a whole image's background."""

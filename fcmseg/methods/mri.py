@@ -93,7 +93,7 @@ class MRI(Spatial):
     def correct(self, scene: Scene) -> Scene:
         """Divide by the field, and by a gain that makes scans comparable."""
         at = scene.sample(_N_VOXELS)
-        if not len(at[0]):
+        if not len(at[0]) or scene.color:
             return scene
         level = _level(scene.data[at])
         planes = exclude(to_planes(scene.data, 0.0, level), scene.inside)
@@ -107,13 +107,13 @@ class MRI(Spatial):
             np.copyto(planes, 0, where=~scene.inside)
         planes /= field
         gain = _level(planes[:, *at].T)
-        corrected = planes * level.astype(np.float32)[:, None, None, None]
+        wide = np.float32 if 1e-30 < level.min() <= level.max() < 1e30 else np.float64
+        corrected = planes * level.astype(wide)[:, None, None, None]
         planes /= gain.astype(np.float32)[:, None, None, None]
         one = slice(None) if len(planes) > 1 else 0
         return replace(
             scene,
             data=np.moveaxis(planes, 0, -1),
-            color=False,
             gain=level * gain,
             notes=scene.notes + notes,
             maps={"bias_field": field[one], "corrected": corrected[one]},

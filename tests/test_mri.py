@@ -1,0 +1,124 @@
+"""The `mri` method, on a simulated head and on public brains."""
+
+import nibabel as nib
+import numpy as np
+import phantoms
+import pytest
+from scipy import ndimage
+
+import fcmseg
+
+SHAPE = (64, 72, 64)
+RADIUS = np.linalg.norm((np.indices(SHAPE).T / (np.array(SHAPE) - 1) * 2 - 1), axis=-1).T
+BRAIN = RADIUS < 0.72
+T1, T2 = np.array([40.0, 100, 140]), np.array([220.0, 110, 75])
+
+
+def simulated_fractions():
+    relief = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=SHAPE), 3)
+    tissue = np.digitize(relief, np.quantile(relief, [0.15, 0.6]))
+    return np.stack([ndimage.gaussian_filter(1.0 * (tissue == i), 0.6) for i in range(3)]) * BRAIN
+
+
+FRACTIONS = simulated_fractions()
+TRUTH = (FRACTIONS.argmax(axis=0) + 1) * BRAIN
+FIELD = phantoms.bumpy_field(BRAIN)
+
+
+def scan(levels=T1, field=1.0, sigma=7, seed=0, skull=False, air=False):
+    signal = np.tensordot(levels, FRACTIONS, 1)
+    if skull:
+        signal += np.select([BRAIN, RADIUS < 0.8, RADIUS < 0.9], [0, 12, 180])
+    noisy = phantoms.with_rician_noise(signal * field, sigma, seed)
+    return (noisy if air else noisy * (signal > 0)).astype(np.float32)
+
+
+def nifti(values):
+    return nib.Nifti1Image(values, np.diag([2.5, 2.5, 2.5, 1]))
+
+
+def accuracy(result):
+    return (result.labels == TRUTH)[BRAIN].mean()
+
+
+def test_the_field_is_recovered():
+    image = scan(field=FIELD)
+    result = fcmseg.segment(nifti(image))
+    assert result.method == "mri"
+    assert result.class_names == ("class 1", "class 2", "class 3")
+    assert np.array_equal(result.labels > 0, BRAIN)
+    assert np.log(result.bias_field / FIELD)[BRAIN].std() < 0.01
+    np.testing.assert_allclose(result.maps["corrected"] * result.bias_field, image, rtol=1e-5)
+    assert accuracy(result) > 0.97
+    assert accuracy(fcmseg.segment(image, method="fcm", mask=BRAIN)) < 0.92
+
+
+def test_no_field_is_invented():
+    assert np.abs(fcmseg.segment(nifti(scan())).bias_field - 1).max() < 0.01
+
+
+def test_fractions_beat_memberships():
+    result, plain = fcmseg.segment(nifti(scan())), fcmseg.segment(scan(), method="fcm", mask=BRAIN)
+    np.testing.assert_allclose(result.fractions.sum(axis=0), BRAIN, atol=1e-6)
+    ours, theirs = ((u - FRACTIONS)[:, BRAIN].std() for u in (result.fractions, plain.memberships))
+    assert ours < 0.7 * theirs
+    np.testing.assert_allclose(result.centers[:, 0], T1, atol=2.5)
+    assert plain.fractions is None and plain.bias_field is None
+
+
+def test_noisy_air_is_left_out():
+    result = fcmseg.segment(nifti(scan(air=True)), contrast="t1")
+    assert accuracy(result) > 0.96
+    assert not result.labels[RADIUS > 0.8].any()
+
+
+def test_dark_csf_at_the_rim_of_a_stripped_brain_is_not_air():
+    assert accuracy(fcmseg.segment(nifti(scan(np.array([10, 100, 140]))))) > 0.96
+
+
+def test_a_second_contrast_helps():
+    first, second = scan(sigma=14), scan(T2, sigma=10, seed=1)
+    both = fcmseg.segment(np.stack([first, second], axis=-1), method="mri", channel_axis=-1)
+    assert both.bias_field.shape == (2, *SHAPE)
+    assert accuracy(both) > accuracy(fcmseg.segment(first, method="mri")) + 0.005
+
+
+def test_the_contrast_names_the_tissues():
+    assert fcmseg.segment(scan(), contrast="t1").class_names == ("CSF", "GM", "WM")
+    assert fcmseg.segment(scan(T2), contrast="T2").class_names == ("WM", "GM", "CSF")
+
+
+@pytest.mark.parametrize("air", [True, False], ids=["noisy air", "zeroed air"])
+def test_tissue_names_need_a_brain_mask(air):
+    head = nifti(scan(skull=True, air=air))
+    with pytest.raises(ValueError, match=r"skull.*brain mask"):
+        fcmseg.segment(head, contrast="t1")
+    assert accuracy(fcmseg.segment(head, contrast="t1", mask=BRAIN)) > 0.97
+
+
+def test_a_ct_gets_no_field_and_keeps_its_water():
+    hounsfield = np.select([RADIUS < 0.6, RADIUS < 0.8], [0, 900], -1000)
+    result = fcmseg.segment(nifti(phantoms.with_noise(hounsfield, 3).round().astype(np.int16)))
+    assert (result.method, result.bias_field) == ("spatial", None)
+    assert (result.labels[RADIUS < 0.6] == 2).all()
+
+
+def test_pooled_scans_may_differ_in_gain():
+    model = fcmseg.fit([nifti(scan()), nifti(9 * scan(field=FIELD, seed=1))])
+    result = model.segment(nifti(0.01 * scan(seed=2)))
+    assert accuracy(result) > 0.97
+    np.testing.assert_allclose(result.centers[:, 0], 0.01 * T1, atol=0.03)
+
+
+def test_a_corrected_brain_keeps_a_flat_field(samples):
+    result = fcmseg.segment(samples / "brain_t1.nii.gz", contrast="t1")
+    assert np.abs(result.bias_field - 1).max() < 0.03
+    assert np.array_equal(result.labels > 0, result.image.data > 0)
+
+
+def test_brainweb(data):
+    truth = np.asarray(nib.load(data / "brainweb/labels_1mm.nii.gz").dataobj)
+    result = fcmseg.segment(data / "brainweb/t1_1mm_noise7_field20_brain.nii.gz")
+    assert np.mean(fcmseg.evaluate(result, truth, mask=np.isin(truth, (1, 2, 3))).dice) >= 0.955
+    with pytest.raises(ValueError, match="skull"):
+        fcmseg.segment(data / "brainweb/t1_2mm_noise7_field20.nii.gz", contrast="t1")
