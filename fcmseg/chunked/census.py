@@ -51,7 +51,7 @@ def counted(volume: Volume, without_padding: bool) -> Volume:
     framed = math.prod(side.stop - side.start for side in facts.frame) / math.prod(blocks.shape)
     share = 1 - facts.share_inside * framed
     note = f"left out padding of value {value:g} ({share:.0%} of the image)"
-    return replace(volume, facts=replace(facts, notes=(note,)))
+    return replace(volume, facts=replace(facts, notes=(*facts.notes, note)))
 
 
 def with_noise(volume: Volume, space: Space) -> Volume:

@@ -58,12 +58,14 @@ def open_volume(
     spare_address_space()
     store = image.store
     size = bytes_per_pixel(store.dtype, store.n_channels, n_classes or MOST_AUTOMATIC_CLASSES)
+    asked_for = store.is_dask or image.family == "zarr"
+    notes = () if asked_for else ("read in chunks, so the maps are Dask arrays, saved as Zarr",)
     volume = Volume(
         image,
         None if mask is None or mask is False else open_mask(mask, image),
         plan_blocks(store, method.halo or 0, size),
         size,
-        Facts(image.name, image.spacing, masked=mask is not None, color=image.color),
+        Facts(image.name, image.spacing, mask is not None, image.color, notes=notes),
         Runner(n_threads, progress),
     )
     return counted(volume, without_padding=isinstance(method, Spatial))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +17,7 @@ import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph
+from isal.isal_zlib import compress, decompress
 
 from fcmseg.chunked import blocks as planning
 from fcmseg.chunked.blocks import Blocks, Index
@@ -70,6 +73,11 @@ def _alone(function: Callable[..., Any], *windows: np.ndarray) -> Any:
         return function(*windows)
 
 
+def _packed(function: Callable[..., Any], *windows: np.ndarray) -> bytes:
+    """A histogram is a megabyte of mostly zeros, and a cluster sends one for each block."""
+    return compress(pickle.dumps(function(*windows)), 1)
+
+
 def _windowed(store: Store, blocks: Blocks) -> da.Array:
     """The array with a window for each chunk. Dask's `overlap` would move the cuts."""
     array = store.array.rechunk({a: -1 for a in range(store.array.ndim) if a not in store.spatial})
@@ -90,21 +98,29 @@ class Runner:
 
     def run(self, graph: Graph, work: Work, title: str) -> Iterator[Any]:
         """Each block's result, in the blocks' order."""
-        get = get_scheduler() or dask.threaded.get
-        width = self._width(getattr(get, "__self__", None))
         waiting = iter(graph.blocks)
-        with self._bar(title, len(graph.blocks)) as advance:
+        with self._scheduler() as (get, width), self._bar(title, len(graph.blocks)) as advance:
             while indices := list(islice(waiting, _TASKS_A_THREAD * width)):
-                name, tasks = graph.tasks(work, indices)
+                name, tasks = graph.tasks(lambda at: partial(_packed, work(at)), indices)
                 keys: Any = [(name, *index) for index in indices]
-                yield from get(tasks.cull(keys), keys, num_workers=width)
+                yield from (pickle.loads(decompress(r)) for r in get(tasks.cull(keys), keys))
                 advance(len(indices))
 
-    def _width(self, client: Any) -> int:
-        if client is not None:
-            return max(sum(client.nthreads().values()), 1)
+    @contextmanager
+    def _scheduler(self) -> Iterator[tuple[Any, int]]:
+        """Dask's function that computes a graph, and its number of threads."""
+        get = get_scheduler()
+        if client := getattr(get, "__self__", None):
+            yield get, max(sum(client.nthreads().values()), 1)
+            return
         affordable = usable_memory() / (1.3 * planning.BLOCK_BYTES)
-        return self.n_threads or int(max(min(available_cores(), affordable), 1))
+        width = self.n_threads or int(max(min(available_cores(), affordable), 1))
+        if get not in (None, dask.threaded.get):
+            yield get, width
+            return
+        # Dask's own pool would go on writing after an error or Ctrl-C.
+        with ThreadPoolExecutor(width, "fcmseg") as pool:
+            yield partial(dask.threaded.get, pool=pool), width
 
     @contextmanager
     def _bar(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
