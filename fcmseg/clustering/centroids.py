@@ -117,7 +117,7 @@ def _distinct_best(samples: Samples, costs: np.ndarray, centers: np.ndarray) -> 
     for i, cost in enumerate(costs):
         medoids[i] = samples.x[:, cost.argmin()]
         while (medoids == medoids[i]).all(axis=1).sum() > 1 and cost.min() < np.inf:
-            cost[(samples.x.T == medoids[i]).all(axis=1)] = np.inf
+            cost[(medoids[i] == samples.x.T).all(axis=1)] = np.inf
             medoids[i] = samples.x[:, cost.argmin()]
     return medoids
 
