@@ -23,7 +23,7 @@ from fcmseg.scene import Scene
 T = TypeVar("T")
 
 SAMPLE_SIZE = 2**14
-_SURVEY_SIZE = 2**12
+SURVEY_SIZE = 2**12
 
 
 class Dataset(Protocol):
@@ -58,7 +58,7 @@ def _each(dataset: Dataset, total: int) -> int:
 
 def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
     """Check that the data can be split into the classes, and fix the features' scale."""
-    count = _each(dataset, _SURVEY_SIZE)
+    count = _each(dataset, SURVEY_SIZE)
     glances = list(
         dataset.map(partial(_glance, count=count, n_classes=n_classes, features=features))
     )

@@ -11,6 +11,7 @@ from volumes import agreement, phases
 import fcmseg
 from fcmseg.chunked import blocks, memory, opening
 from fcmseg.chunked.store import RawFile
+from fcmseg.features.space import Features
 from fcmseg.methods import METHODS
 
 da = pytest.importorskip("dask.array")
@@ -116,6 +117,13 @@ def test_color_is_decided_for_the_whole_image(kind):
     assert (abs(lazy.overlay().astype(int) - whole.overlay()) > 1).mean() < 1e-3
 
 
+@pytest.mark.parametrize("options", [{"position": 0.5}, {"scaling": "zscore"}])
+def test_scaled_and_position_features(volume, options):
+    features = Features(**options)
+    lazy = fcmseg.segment(da.from_array(volume, 35), features=features)
+    assert agreement(lazy, fcmseg.segment(volume, features=features)) > 0.999
+
+
 def test_channels_first(volume):
     image = np.stack([volume, 300 - phases(seed=1)])
     lazy = fcmseg.segment(da.from_array(image, (1, 30, 35, 32)), 5, channel_axis=0, method="fcm")
@@ -128,14 +136,14 @@ def test_summary_and_pictures_share_one_pass(volume, monkeypatch):
     counted = da.from_array(volume, 32).map_blocks(lambda b: reads.append(1) or b, meta=volume)
     lazy = fcmseg.segment(counted, method="fcm", spacing=0.5, unit="um")
     whole = fcmseg.segment(volume, method="fcm", spacing=0.5, unit="um")
-    assert len(reads) == 3 * counted.npartitions
+    assert len(reads) == 2 * counted.npartitions
     assert lazy._repr_png_() is None
     for ours, theirs in zip(lazy.summary(), whole.summary(), strict=True):
         for key in ("hard_size", "soft_size", "spread", "mean_uncertainty"):
             assert ours[key] == pytest.approx(theirs[key], rel=1e-3)
     assert (lazy.overlay() == whole.overlay()).mean() > 0.999
     assert lazy.plot("histogram").axes
-    assert len(reads) == 4 * counted.npartitions
+    assert len(reads) == 3 * counted.npartitions
     np.testing.assert_allclose(lazy.uncertainty, whole.uncertainty, atol=2e-3)
 
 

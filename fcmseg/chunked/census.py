@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from fcmseg.chunked.blocks import Index
+from fcmseg.chunked.glimpse import Glimpse
 from fcmseg.chunked.padding import connect, find_areas
 from fcmseg.chunked.volume import Volume
 from fcmseg.features.noise import measure_noise, noise_patches
 from fcmseg.features.padding import line_indices, padding_value
 from fcmseg.features.space import Space
+from fcmseg.kernels.layout import LIMIT
 from fcmseg.scene import Box, Scene, all_gray, box_around
 
 _PATCH_HALO = 4
@@ -31,6 +33,7 @@ class _Count:
     used: list[np.ndarray]
     top: float
     gray: bool
+    glimpse: Glimpse
     lines: dict[int, tuple[np.ndarray, np.ndarray]]
 
 
@@ -55,9 +58,12 @@ def counted(volume: Volume, without_padding: bool) -> Volume:
 
 
 def with_noise(volume: Volume, space: Space) -> Volume:
-    patches = volume.for_pass("Measuring noise", _PATCH_HALO).map(partial(_patches, space))
-    noise = measure_noise(np.concatenate(list(patches)))
-    return replace(volume, facts=replace(volume.facts, noise=noise))
+    if volume.glimpse and len(volume.glimpse.patches) and not space.features.position:
+        patches = space.encode(volume.scene_from(volume.glimpse.patches)).planes.swapaxes(0, 1)
+    else:
+        parts = volume.for_pass("Measuring noise", _PATCH_HALO).map(partial(_patches, space))
+        patches = np.concatenate(list(parts))
+    return replace(volume, facts=replace(volume.facts, noise=measure_noise(patches)))
 
 
 def _patches(space: Space, scene: Scene) -> np.ndarray:
@@ -65,7 +71,7 @@ def _patches(space: Space, scene: Scene) -> np.ndarray:
 
 
 def _count_all(volume: Volume, with_lines: bool) -> tuple[Volume, list[np.ndarray]]:
-    reading = volume.for_pass("Reading", 0)
+    reading = volume.for_pass("Reading", _PATCH_HALO)
     blocks, n_axes = reading.blocks, len(reading.blocks.shape)
     shape = (1,) * (3 - n_axes) + blocks.shape
     axes = [axis for axis in range(3) if with_lines and shape[axis] > 1]
@@ -76,10 +82,11 @@ def _count_all(volume: Volume, with_lines: bool) -> tuple[Volume, list[np.ndarra
         return (slice(0, 1),) * (3 - n_axes) + blocks.core(index)
 
     counts = reading.map_each(lambda index: partial(_count, _crossings(starts, core(index))))
-    n_inside, top, gray = 0, 0.0, True
+    n_inside, top, gray, glimpses = 0, 0.0, True, []
     used = [np.zeros(size, bool) for size in shape]
     for index, count in zip(blocks, counts, strict=True):
         n_inside, top, gray = n_inside + count.n_inside, max(top, count.top), gray and count.gray
+        glimpses.append(count.glimpse)
         for axis, span in enumerate(core(index)):
             used[axis][span] |= count.used[axis]
         for axis, (numbers, values) in count.lines.items():
@@ -93,7 +100,9 @@ def _count_all(volume: Volume, with_lines: bool) -> tuple[Volume, list[np.ndarra
         share_inside=n_inside / math.prod(side.stop - side.start for side in frame),
         top=top,
     )
-    return replace(volume, facts=facts), list(lines.values())
+    # Patches with a value above the limit were taken for excluded ones.
+    glimpse = Glimpse.joined(glimpses) if n_inside == math.prod(shape) and top <= LIMIT else None
+    return replace(volume, facts=facts, glimpse=glimpse), list(lines.values())
 
 
 def _crossings(starts: dict[int, np.ndarray], core: Box) -> Crossings:
@@ -118,4 +127,4 @@ def _count(crossings: Crossings, window: Scene) -> _Count:
     gray = not scene.color or all_gray(scene.data, scene.inside)
     inside: Any = True if scene.inside is None else scene.inside[..., None]
     top = float(scene.data.max(initial=0, where=inside))
-    return _Count(scene.n_inside, scene.used_slices(), top, gray, lines)
+    return _Count(scene.n_inside, scene.used_slices(), top, gray, Glimpse.of(window), lines)

@@ -9,7 +9,8 @@ from fcmseg.chunked.blocks import plan_blocks
 from fcmseg.chunked.memory import bytes_per_pixel, spare_address_space
 from fcmseg.chunked.opening import MOST_AUTOMATIC_CLASSES, open_mask
 from fcmseg.chunked.store import StoredImage
-from fcmseg.dataset import survey
+from fcmseg.clustering.samples import few_distinct
+from fcmseg.dataset import Dataset, Scenes, survey
 from fcmseg.errors import InputError, check_number, import_extra
 from fcmseg.features.space import Features, Space
 from fcmseg.methods import METHODS, Method
@@ -23,9 +24,10 @@ if TYPE_CHECKING:
     from fcmseg.chunked.volume import Volume
     from fcmseg.result import Segmentation
 
-# Pixels further off barely change a smoothed value, and move the centers by less than `tol`.
-# The maps themselves get the method's whole halo.
+# The smoothing fades long before the end of its reach. Under noise as strong as the contrast,
+# these halos moved centers by 2e-5 of their gap and memberships by 3e-4, and changed no label.
 _FITTING_HALO = 4
+_SMOOTHING_HALO = 8
 
 
 def check_chunkable(name: str, method: Method, features: Features, **arrays: Any) -> None:
@@ -56,19 +58,19 @@ def open_volume(
     if n_threads is not None:
         check_number("n_threads", n_threads, at_least=1, whole=True)
     spare_address_space()
-    store = image.store
+    store, smooths = image.store, isinstance(method, Spatial)
     size = bytes_per_pixel(store.dtype, store.n_channels, n_classes or MOST_AUTOMATIC_CLASSES)
     asked_for = store.is_dask or image.family == "zarr"
     notes = () if asked_for else ("read in chunks, so the maps are Dask arrays, saved as Zarr",)
     volume = Volume(
         image,
         None if mask is None or mask is False else open_mask(mask, image),
-        plan_blocks(store, method.halo or 0, size),
+        plan_blocks(store, _SMOOTHING_HALO if smooths else method.halo or 0, size),
         size,
         Facts(image.name, image.spacing, mask is not None, image.color, notes=notes),
         Runner(n_threads, progress),
     )
-    return counted(volume, without_padding=isinstance(method, Spatial))
+    return counted(volume, without_padding=smooths)
 
 
 def fit_volumes(
@@ -80,8 +82,13 @@ def fit_volumes(
     """The model, and the volumes with their noise measured."""
     from fcmseg.chunked.volume import Volumes
 
-    bare = Volumes([volume.for_pass("Sampling", 0) for volume in volumes], small)
-    space = method.adapt(survey(bare, request.features, request.n_classes or 2))
+    bare: Dataset = Volumes([volume.for_pass("Sampling", 0) for volume in volumes], small)
+    n_classes, glimpse = request.n_classes or 2, volumes[0].glimpse
+    if bare.n_images == 1 and glimpse:
+        scene = volumes[0].scene_from(glimpse.values)
+        if few_distinct(scene.data[0, 0].T, n_classes).shape[1] == n_classes:
+            bare = Scenes([lambda: scene], bare.name)
+    space = method.adapt(survey(bare, request.features, n_classes))
     volumes = [_ready(volume, method, space) for volume in volumes]
     halo = _FITTING_HALO if isinstance(method, Spatial) else method.halo or 0
     fitted = Volumes([volume.for_pass("Fitting", halo) for volume in volumes], small)

@@ -127,16 +127,16 @@ class ChunkedSegmentation(Segmentation):
 
 def lazy_result(volume: Volume, model: Model) -> ChunkedSegmentation:
     stored, blocks = volume.image, volume.blocks
-    # A blank pixel shows which maps the method gives, and whether the model suits the image.
-    blank = np.ma.zeros((*(1 for _ in stored.shape), stored.n_channels), stored.data.dtype)
-    scene = volume.facts.scene(blocks.place((0,) * len(stored.shape)), None, blank)
+    # A few blank pixels show which maps the method gives, and whether the model suits the image.
+    corner = np.minimum((1, *stored.shape)[-3:], 2)
+    scene = volume.scene_from(np.zeros((*corner, stored.n_channels), stored.data.dtype))
     maps_of = _maps_of(model, stored)
     layer = volume.graph.tasks(volume.work(lambda index: maps_of), blocks)
     lazy = {
         name: lazy_array(
             layer, blocks, itemgetter(name), one.dtype, one.shape[: -len(blocks.shape)]
         )
-        for name, one in maps_of(replace(scene, place=None)).items()
+        for name, one in maps_of(scene).items()
         if name != "image"
     }
     maps: Any = Maps(lazy.pop("labels"), lazy.pop("memberships"), lazy)  # type: ignore[arg-type]

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fcmseg.chunked.blocks import Blocks, Index, plan_blocks
+from fcmseg.chunked.glimpse import Glimpse
 from fcmseg.chunked.padding import Padding
 from fcmseg.chunked.store import Store, StoredImage
 from fcmseg.chunked.tasks import Graph, Runner, Work
@@ -40,7 +41,7 @@ class Facts:
 
     def scene(
         self,
-        place: Place,
+        place: Place | None,
         padding: Padding | None,
         pixels: np.ma.MaskedArray,
         mask: np.ma.MaskedArray | None = None,
@@ -57,7 +58,7 @@ class Facts:
             color=self.color,
             name=self.name,
             place=place,
-            share_inside=self.share_inside,
+            share_inside=self.share_inside if place else None,
             noise=self.noise,
             notes=self.notes,
         )
@@ -77,6 +78,7 @@ class Volume:
     facts: Facts
     runner: Runner
     padding: dict[Index, Padding] = field(default_factory=dict)
+    glimpse: Glimpse | None = None
     title: str = "Fitting"
 
     @property
@@ -93,6 +95,10 @@ class Volume:
             return replace(self, title=title)
         blocks = plan_blocks(self.image.store, halo, self.pixel_bytes)
         return replace(self, title=title, blocks=blocks)
+
+    def scene_from(self, values: np.ndarray) -> Scene:
+        """Loose values (Z, Y, X, channels), read as the image's own are."""
+        return replace(self.facts, spacing=None).scene(None, None, np.ma.asarray(values))
 
     def map(self, function: Callable[[Scene], T]) -> Iterator[T]:
         return self.map_each(lambda index: function)
