@@ -75,7 +75,7 @@ def deep(data: Path) -> None:
 
 def autoencoder(data: Path) -> None:
     cases = {
-        f"{method}, 4 classes, {features}": ours(4, method, features=features)
+        f"{method}, 4 classes, {features}": ours(4, method, features=features, m=1.3)
         for features in ("lab", "texture", "deep")
         for method in ("fcm", "autoencoder")
     }

@@ -177,12 +177,12 @@ def _faces(superpixels: Superpixels, smooth: np.ndarray) -> tuple[np.ndarray, np
     everywhere = superpixels.cells if superpixels.grid.mask is None else filled(superpixels.cells)
     for axis in range(3):
         cells, used = everywhere.swapaxes(0, axis), superpixels.grid.used.swapaxes(0, axis)
-        values = smooth.swapaxes(1, axis + 1)
+        values = np.moveaxis(smooth, 0, -1).swapaxes(0, axis)
         before = np.nonzero(cells[:-1] != cells[1:])
         after = (before[0] + 1, *before[1:])
         ends.append(np.column_stack([cells[before], cells[after]]))
         length = used[before] & used[after]
-        step = np.linalg.norm(values[:, *before] - values[:, *after], axis=0)
+        step = np.linalg.norm(values[before] - values[after], axis=1)
         rows.append(np.column_stack([length, length * step]))
     return np.vstack(ends), np.vstack(rows)
 

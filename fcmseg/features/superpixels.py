@@ -137,7 +137,7 @@ class Superpixels:
         window = [5 if size > 1 else 1 for size in classes.shape]
         lowest = minimum_filter(np.where(self.grid.used, classes, 255), window)
         border = np.argwhere((lowest < maximum_filter(classes, window)) & self.grid.used).copy()
-        inputs = np.require(planes, np.float32, "CW"), self.cells, self.grid.factors
+        inputs = np.require(planes, np.float32, ["C", "W"]), self.cells, self.grid.factors
         tables = self._looks(), np.array(u.T, np.float32, order="C")
         in_parallel(
             lambda a, b: vote_along_borders(*inputs, *tables, border[a:b], labels, memberships),
@@ -197,7 +197,7 @@ def _seeds(used: np.ndarray, count: int) -> tuple[np.ndarray, float]:
     places = np.array(np.unravel_index(pixels, used.shape))
     places -= places.min(axis=1, keepdims=True)
     extent = places.max(axis=1) + 1
-    width = max(1.0, (len(pixels) / count) ** (1 / max(1, np.count_nonzero(extent > 1))))
+    width = max(1.0, (len(pixels) / count) ** (1 / max(1, int((extent > 1).sum()))))
     while True:
         tiles = np.maximum(np.round(extent / width), 1).astype(int)
         scaled = (places + 0.5) * (tiles / extent)[:, None]

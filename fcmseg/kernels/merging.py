@@ -20,7 +20,7 @@ def _chi_squared(a: np.ndarray, b: np.ndarray, size_a: float, size_b: float) -> 
     for f in range(len(a)):
         p, q = a[f] * scale_a, b[f] * scale_b
         total += (p - q) ** 2 / (p + q + np.float32(1e-6))
-    return total / 2
+    return float(total) / 2
 
 
 @inner

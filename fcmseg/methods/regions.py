@@ -49,7 +49,7 @@ class Regions(OneImageMethod):
     m : float
         The fuzzifier. At 2, the many regions of a photo leave few pixels a clear membership.
     detail : float
-        For `n_classes="auto"`: above 0 keeps more regions, below 0 fewer. 1 about doubles them.
+        For `n_classes="auto"`: above 0 keeps more regions, below 0 fewer.
     n_superpixels : int
         About how many pieces the image is cut into first. No region is smaller than one.
     """
