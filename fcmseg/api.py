@@ -128,7 +128,7 @@ def segment(
             features=request.features.array,
         )
         result = _segment_scene(image, scene, box, chosen, request)
-    result = replace(result, warnings=result.warnings + _empty_classes(result))
+    result = replace(result, warnings=result.warnings + _empty_classes(result, chosen))
     _warn(image.name, result.warnings)
     return result
 
@@ -241,10 +241,10 @@ def _marked_count(n_classes: Any, highest: int, image: Image) -> int:
     return n_classes
 
 
-def _empty_classes(result: Segmentation) -> tuple[str, ...]:
+def _empty_classes(result: Segmentation, method: Method) -> tuple[str, ...]:
     labels = result.labels.ravel()
     glimpsed = np.bincount(labels[:: 1 + len(labels) // 10007], minlength=result.n_classes + 1)
-    unseen = np.flatnonzero(glimpsed[1:] == 0) + 1
+    unseen = np.flatnonzero(glimpsed[1 : len(glimpsed) - method.n_outlier_classes] == 0) + 1
     return tuple(f"class {label} is empty" for label in unseen if int(label) not in labels)
 
 

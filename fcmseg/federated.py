@@ -20,6 +20,7 @@ from fcmseg.chunked.opening import open_chunked
 from fcmseg.clustering.loop import Fit, center_change
 from fcmseg.dataset import prepared_grid
 from fcmseg.errors import InputError, check_number
+from fcmseg.features.class_values import brightness_order
 from fcmseg.features.space import Features, Space
 from fcmseg.image import AUTO, Auto
 from fcmseg.inputs import load_scene
@@ -28,7 +29,6 @@ from fcmseg.methods.fcm import FCM
 from fcmseg.model import Model, model_from_dict
 from fcmseg.scene import Scene
 from fcmseg.threads import using_threads
-from fcmseg.training import brightness_order
 
 FORMAT = "fcmseg-sums"
 FORMAT_VERSION = 1

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,7 +57,7 @@ def load_markers(markers: Any, image: Image) -> np.ndarray:
 
 
 def on_image(maps: Maps, scene: Scene, box: Box, image: Image) -> Maps:
-    """The maps of a cropped scene, on the whole image."""
+    """The maps of a cropped scene, on the whole image. `maps` is used up."""
     if scene.markers is not None:
         impose_markers(scene, maps.labels, maps.memberships)
     whole = (1,) * (3 - len(image.shape)) + image.shape
@@ -72,11 +71,11 @@ def on_image(maps: Maps, scene: Scene, box: Box, image: Image) -> Maps:
             array[..., *box] = part
         return array.reshape(*leading, *image.shape)
 
+    # Each cropped map is dropped as soon as it is placed, to keep the peak of memory down.
     # A gain of 1 outside keeps `image / bias_field` finite.
     extra = {
-        name: placed(array, fill=name == "bias_field")
-        for name, array in (scene.maps | maps.extra).items()
+        name: placed(source.pop(name), fill=name == "bias_field")
+        for source in (maps.extra, scene.maps)
+        for name in list(source)
     }
-    return replace(
-        maps, labels=placed(maps.labels), memberships=placed(maps.memberships), extra=extra
-    )
+    return Maps(placed(maps.labels), placed(maps.memberships), extra)

@@ -104,7 +104,7 @@ class Model:
             float(self.method.m or 2),
             self.fit.n_iter,
             self.fit.converged,
-            np.array(self.fit.objective) * self.space.unit(scene) ** 2,
+            np.array(self.fit.objective) * self.method.cost_unit(self.space.unit(scene)),
             self.options,
             scene.notes + self.notes,
             self.warnings,

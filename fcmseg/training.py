@@ -12,7 +12,7 @@ from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
 from fcmseg.dataset import Dataset, Prepared, survey
 from fcmseg.errors import InputError
-from fcmseg.features import color
+from fcmseg.features.class_values import brightness_order, class_means
 from fcmseg.features.space import Space
 from fcmseg.markers import anchored_on_pixels
 from fcmseg.methods import Method
@@ -34,7 +34,9 @@ def train(
     data = Prepared(dataset, space, method.prepare, n_classes or 2)
     notes = []
     if method.m is None:
-        method = replace(method, m=safe_fuzzifier(data.sketch))
+        # Some centers of deep features merge long before the limit at which all do.
+        highest = 1.3 if space.features.kind == "deep" else 2.0
+        method = replace(method, m=min(safe_fuzzifier(data.sketch), highest))
         if method.m != 2:
             notes.append(f"m is {method.m}, since these features would collapse at m = 2")
     assert method.m is not None
@@ -81,7 +83,7 @@ def _in_feature_units(settings: Settings, data: Prepared, only: Scene | None) ->
     features, sampled = data.sample()
     middle, spread = sampled.mean(axis=0), sampled.std() or 1.0
     by_value = Rule().assign(Samples(((sampled - middle) / spread).T), (values - middle) / spread)
-    return replace(settings, init=_class_means(by_value[1] ** 2 * features.w, features.x.T))
+    return replace(settings, init=class_means(by_value[1] ** 2 * features.w, features.x.T))
 
 
 def center_values(data: Prepared, method: Method, fit: Fit) -> np.ndarray:
@@ -90,15 +92,4 @@ def center_values(data: Prepared, method: Method, fit: Fit) -> np.ndarray:
         return data.space.to_values(fit.centers)
     features, sampled = data.sample()
     memberships = method.rule(fit.state).assign(features, fit.centers)[1]
-    return _class_means(memberships ** (method.m or 2) * features.w, sampled)
-
-
-def _class_means(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    weights = weights + 1e-30
-    return weights @ rows / weights.sum(axis=1, keepdims=True)
-
-
-def brightness_order(values: np.ndarray, is_color: bool) -> np.ndarray:
-    """The label order of centers given as channel values (over white, for color)."""
-    keys = color.to_lab(np.array(values.T, np.float32, order="C")) if is_color else values.T
-    return np.lexsort(keys[::-1])
+    return class_means(memberships ** (method.m or 2) * features.w, sampled)

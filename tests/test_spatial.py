@@ -14,7 +14,11 @@ TRUTH = phantoms.three_levels()
 
 
 def dice(labels, truth, label):
-    return 2 * ((labels == label) & (truth == label)).sum() / np.sum([labels, truth] == np.array(label))
+    return (
+        2
+        * ((labels == label) & (truth == label)).sum()
+        / np.sum([labels, truth] == np.array(label))
+    )
 
 
 def accuracy(image, truth=TRUTH, **options):
@@ -70,7 +74,26 @@ def test_hot_pixels_take_no_class(sigma, depth):
 
 def test_lines_one_pixel_wide_survive():
     lines = phantoms.thin_lines()
-    assert dice(fcmseg.segment(phantoms.with_noise(80.0 * lines, 10), 2).labels, lines + 1, 2) > 0.98
+    assert (
+        dice(fcmseg.segment(phantoms.with_noise(80.0 * lines, 10), 2).labels, lines + 1, 2) > 0.98
+    )
+
+
+def test_dense_diagonal_lines_are_not_noise():
+    truth = 1 + (np.indices((128, 128)).sum(axis=0) % 4 == 0)
+    assert accuracy(phantoms.with_noise(8.0 * truth, 1), truth) > 0.98
+
+
+@pytest.mark.parametrize("sigma", [0, 3])
+def test_classes_with_no_spatial_order_are_not_noise(sigma):
+    truth = np.random.default_rng(0).integers(1, 4, (64, 64))
+    assert accuracy(phantoms.with_noise(80.0 * truth, sigma), truth) > 0.99
+
+
+def test_a_small_class_under_correlated_noise():
+    blobs = phantoms.blobs(0.005)
+    noise = ndimage.gaussian_filter(phantoms.with_noise(0.0 * blobs, 1), 1)
+    assert dice(fcmseg.segment(5 * blobs + noise / noise.std(), 2).labels, blobs + 1, 2) > 0.85
 
 
 def test_a_line_through_the_slices_survives():

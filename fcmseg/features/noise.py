@@ -65,12 +65,37 @@ def _sigmas(stack: np.ndarray) -> np.ndarray:
     noisy = flatness < 0.3
     if 2 * noisy.sum() <= (flatness < 1).sum():
         return np.zeros(len(stack))
-    near, middle, far = np.array(
-        [[_core_rms(details) for details in _details(stack[:, noisy], lag)] for lag in (1, 2, 3)]
+    stack = stack[:, noisy]
+    lag1, lag2, lag3, lag5 = np.array(
+        [[_core_rms(details) for details in _details(stack, lag)] for lag in (1, 2, 3, 5)]
     )
     # Interpolation and reconstruction correlate the noise, which hides it from adjacent pixels.
     # At longer lags noise levels off while structure keeps growing, so the growth is taken out.
-    return np.maximum(near, np.minimum(middle, 2 * middle - far))
+    level = np.maximum(np.minimum(lag2, 2 * lag2 - lag3), np.minimum(lag3, 3 * lag3 - 2 * lag5))
+    # Averaging removes less of such noise, so it counts as more.
+    boost = 1.6 - 0.6 * np.minimum(lag1 / np.maximum(lag3, 1e-30), 1)
+    bounds = [
+        min(_widest_possible(values), more * _along_fibers(values))
+        for values, more in zip(stack, boost, strict=True)
+    ]
+    return np.minimum(np.maximum(lag1, boost * level), bounds)
+
+
+def _along_fibers(patches: np.ndarray) -> float:
+    """Dense diagonal lines look like noise to `_details`, but are smooth along themselves."""
+    steps = patches[:, 3:, 3:] - patches[:, :-3, :-3], patches[:, 3:, :-3] - patches[:, :-3, 3:]
+    return 1.05 * min(_core_rms(np.abs(step)) for step in steps) / np.sqrt(2)
+
+
+def _widest_possible(values: np.ndarray) -> float:
+    """Noise blurs the histogram, so a narrow peak shows that fine detail is not noise."""
+    ranked = np.sort(values, axis=None)
+    ranked = ranked[(ranked > ranked[0]) & (ranked < ranked[-1])]  # clipping makes peaks too
+    steps = np.diff(ranked)
+    if np.count_nonzero(steps) < 4:
+        return 0.0
+    count = max(len(ranked) // 7, 1)  # a seventh of a Gaussian spans at least 0.36 sigma
+    return 1.15 * float((ranked[count:] - ranked[:-count]).min() + steps[steps > 0].min()) / 0.36
 
 
 def _core_rms(magnitudes: np.ndarray) -> float:
@@ -102,7 +127,8 @@ def _find_impulses(stack: np.ndarray) -> tuple[Impulses, float]:
     lone = (siding == 0) & (gap > max(4.5 * floor, 0.2 * span))
     least, most = own.min(axis=1), own.max(axis=1)
     extreme = ((own == least[:, None]) | (own == most[:, None])).any(axis=0)
-    rate = lone.mean()
+    # Impulses are exceptions, so most pixels must agree with their surroundings.
+    rate = lone.mean() if (gap <= max(3 * floor, 0.1 * span)).mean() > 0.5 else 0
     if rate > 0.003 and lone.sum() > 8 and extreme[lone].mean() > 0.8:  # salt and pepper
         return Impulses(least, most, 3 * floor, support=0.5), span
     if rate > 0.01 and lone.sum() > 8:  # impulses of any value

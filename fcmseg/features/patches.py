@@ -17,7 +17,8 @@ from fcmseg.threads import in_parallel
 _N_TRAINING = 30_000
 _N_COMPONENTS = 12
 _N_AXES = 23  # of a component; one more row holds its mean, to make a multiple of 3 and 4
-_N_ROUNDS = 6
+_N_ROUNDS = 8
+_BATCH = 2**17
 _N_ESTIMATED = 7  # a voxel and its face neighbors, so that each voxel gets seven estimates
 
 
@@ -27,40 +28,41 @@ def worth_learning(planes: np.ndarray, sigma: float, span: float) -> bool:
     return volume and sigma > 0.02 * span and np.count_nonzero(planes[0] <= LIMIT) >= _N_TRAINING
 
 
-def learned_guide(volume: np.ndarray, blurred: np.ndarray, sigma: float) -> np.ndarray:
-    """The denoised `volume` (Z, Y, X). `blurred` stands in for neighbors outside the mask."""
-    from fcmseg.kernels.patches import denoise_patches
-
-    inside = volume <= LIMIT
-    padded = np.pad(
-        np.where(inside, volume / np.float32(sigma), OUTSIDE), 2, constant_values=OUTSIDE
-    )
-    flat = padded.ravel()
-    at, stand_ins = np.flatnonzero(flat <= LIMIT), blurred[inside] / np.float32(sigma)
+def learn_guide(volume: np.ndarray, guide: np.ndarray, sigma: float) -> None:
+    """Replace `guide`, a blur of `volume` (Z, Y, X), by the denoised volume."""
+    padded = np.pad(volume, 2, constant_values=OUTSIDE)
+    flat, inside = padded.ravel(), padded.ravel() <= LIMIT
+    np.divide(flat, np.float32(sigma), out=flat, where=inside)
     offsets = _patch_offsets() @ (np.array(padded.strides) // padded.itemsize)
+    at = np.flatnonzero(inside).astype(np.min_scalar_type(len(flat)))
+    within = volume <= LIMIT
+    stand_ins = guide[within] / np.float32(sigma)  # for neighbors outside the mask
 
     def denoise(which: slice, mixture: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        where, fill = np.ascontiguousarray(at[which]), np.ascontiguousarray(stand_ins[which])
+        from fcmseg.kernels.patches import denoise_patches
+
+        where, fill = at[which].astype(np.int64), stand_ins[which].copy()
         found = np.empty((_N_ESTIMATED, len(where)), np.float32), np.empty(len(where), np.int64)
         task = partial(denoise_patches, flat, where, fill, offsets, *mixture, *found)
         in_parallel(lambda a, b: task(a * 1024, min(b * 1024, len(where))), -(-len(where) // 1024))
         return found
 
-    training = slice(None, None, max(1, len(at) // _N_TRAINING))
-    patches = flat[at[training, None] + offsets]
-    patches = np.where(patches <= LIMIT, patches, stand_ins[training, None]).astype(np.float64)
-    components = _first_components(patches)
+    training = slice(None, None, len(at) // _N_TRAINING)
+    patches = flat[at[training, None].astype(np.int64) + offsets]
+    patches = np.where(patches <= LIMIT, patches, stand_ins[training, None])
+    mixture = _mixture(patches, _first_components(patches))
     for _ in range(_N_ROUNDS):
-        components = denoise(training, _mixture(patches, components))[1]
-    estimates = denoise(slice(None), _mixture(patches, components))[0]
+        mixture = _mixture(patches, denoise(training, mixture)[1])
     sums = np.zeros_like(flat)
-    for offset, estimate in zip(offsets, estimates, strict=False):
-        np.add.at(sums, at + offset, estimate)
-    present = (flat <= LIMIT).view(np.uint8)
-    counts = sum(np.roll(present, offset) for offset in offsets[:_N_ESTIMATED])
-    guide = np.full_like(volume, OUTSIDE)
-    guide[inside] = sums[at] / counts[at] * np.float32(sigma)
-    return guide
+    for start in range(0, len(at), _BATCH):
+        batch = slice(start, start + _BATCH)
+        where = at[batch].astype(np.int64)
+        for offset, estimate in zip(offsets, denoise(batch, mixture)[0], strict=False):
+            np.add.at(sums, where + offset, estimate)
+    counts = sum(np.roll(inside.view(np.uint8), offset) for offset in offsets[:_N_ESTIMATED])
+    sums *= np.float32(sigma)
+    np.divide(sums, counts, out=sums, where=inside)
+    np.copyto(guide, sums.reshape(padded.shape)[2:-2, 2:-2, 2:-2], where=within)
 
 
 def _patch_offsets() -> np.ndarray:
@@ -84,7 +86,7 @@ def _mixture(patches: np.ndarray, components: np.ndarray) -> list[np.ndarray]:
     rows = []
     counts = np.bincount(components)
     for index in np.flatnonzero(counts >= min(100, counts.max())):
-        members = patches[components == index]
+        members = patches[components == index].astype(np.float64)
         mean = members.mean(axis=0)
         variances, axes = np.linalg.eigh(np.cov(members.T))
         variances = np.maximum(variances[-_N_AXES:], 1)

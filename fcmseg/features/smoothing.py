@@ -46,7 +46,7 @@ def smooth(
     if learn and patches.worth_learning(planes, sigma, span):
         guide_noise = _LEARNED_NOISE
         for f in np.flatnonzero(sigmas > 0.1 * sigma):
-            guide[f] = patches.learned_guide(planes[f], guide[f], sigmas[f])
+            patches.learn_guide(planes[f], guide[f], sigmas[f])
     offsets, closeness = _window(steps)
     reaches = _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma
     _average(planes, guide, offsets, closeness, *reaches, spare)

@@ -27,8 +27,8 @@ class _CompileNotice(event.Listener):
     shown = False
 
     def on_start(self, compile_event: event.Event) -> None:
-        ours = compile_event.data["dispatcher"].py_func.__module__.startswith("fcmseg.")
-        if ours and not self.shown:
+        module = compile_event.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("fcmseg.") and not self.shown:
             self.shown = True
             print("fcmseg: compiling kernels for this machine (first use only)", file=sys.stderr)
 

@@ -75,10 +75,10 @@ def nearest_and_contested(
                     d[k] = (d[k] if f else f32(0)) + (xf[k] - vf) * (xf[k] - vf)
             for k in range(n):
                 was = best[k] if i else f32(np.inf)
-                beaten = was if d[k] < was else d[k]
-                second[k] = second[k] if i and second[k] < beaten else beaten
-                nearest[k] = f32(i + 1) if d[k] < was else nearest[k]
-                best[k] = d[k] if d[k] < was else was
+                # Conditional stores are several times slower than fmin and arithmetic.
+                second[k] = np.fmin(second[k] if i else was, np.fmax(was, d[k]))
+                nearest[k] = np.fmax(nearest[k] if i else f32(0), f32(d[k] < was) * f32(i + 1))
+                best[k] = np.fmin(was, d[k])
         x0, own, doubt = x[0, start:], labels[start:], contested[start:]
         for k in range(n):
             own[k] = np.int32(nearest[k]) if x0[k] <= LIMIT else 0

@@ -42,7 +42,7 @@ class FCM(Method):
         return self.distance not in ANGULAR
 
     def cost_unit(self, length: float) -> float:
-        return {"euclidean": length**2, "manhattan": length}.get(self.distance, 0.5)
+        return {"euclidean": length * length, "manhattan": length}.get(self.distance, 0.5)
 
     def adapt(self, space: Space) -> Space:
         if self.keeps_units or space.features.scaling == "zscore":

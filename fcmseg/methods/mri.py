@@ -8,30 +8,24 @@ from typing import ClassVar
 import numpy as np
 
 from fcmseg.clustering.fitting import Settings
-from fcmseg.clustering.loop import Fit, iterate
-from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.loop import Fit
 from fcmseg.clustering.samples import Samples, few_distinct, joined
 from fcmseg.dataset import Prepared
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.bias import estimate_field
 from fcmseg.features.grid import Grid, exclude, to_planes
 from fcmseg.features.head import find_air, has_skull
+from fcmseg.features.partial_volume import flattest, pure_extremes, tissue_fractions
 from fcmseg.features.smoothing import blur
 from fcmseg.image import Image
-from fcmseg.kernels.layout import LIMIT
 from fcmseg.methods.base import Maps, Method
 from fcmseg.methods.spatial import Spatial
 from fcmseg.scene import Scene
-from fcmseg.threads import in_parallel
 
 # By rising intensity.
 TISSUES = {"t1": ("CSF", "GM", "WM"), "t2": ("WM", "GM", "CSF"), "pd": ("WM", "GM", "CSF")}
 
 _N_VOXELS = 2**16
-_BLOCK = 2**15
-_FLAT_SHARE = 0.33  # of the voxels, which count as pure tissue
-# Pure tissue scatters around its center, so this first part of the way to another is no mixture.
-_SCATTER = 0.08
 
 
 def is_mr_volume(image: Image) -> bool:
@@ -121,9 +115,8 @@ class MRI(Spatial):
 
     def _field(self, planes: np.ndarray, scene: Scene, at: tuple[np.ndarray, ...]) -> np.ndarray:
         smooth = blur(planes, scene.spacing)
-        values, rough = smooth[:, *at], _roughness(smooth, at)
-        usable = (rough <= np.quantile(rough, _FLAT_SHARE)) & (values > 0.02).all(axis=0)
-        usable &= (values < 10).all(axis=0)
+        values = smooth[:, *at]
+        usable = flattest(smooth, at) & ((values > 0.02) & (values < 10)).all(axis=0)
         n_tissues = self.n_tissues or 3
         values = values[:, usable]
         if usable.sum() < 200 or few_distinct(values, n_tissues).shape[1] < n_tissues:
@@ -135,13 +128,13 @@ class MRI(Spatial):
         if settings.anchors is not None:
             return fit
         count = max(_N_VOXELS // data.dataset.n_images, 256)
-        flat = joined(data.map(lambda grid: _flattest(grid, count)))
-        return replace(fit, centers=_pure_extremes(self.rule({}), fit.centers, flat))
+        voxels = joined(data.map(lambda grid: _flagged_sample(grid, count)))
+        return replace(fit, centers=pure_extremes(fit.centers, voxels.x, voxels.w > 0))
 
     def assign(self, grid: Grid, fit: Fit) -> Maps:
         # No vote among neighbors: cortex and sulci are sheets only a voxel or two thick.
         maps = Method.assign(self, grid, fit)
-        fractions = _fractions(grid.samples().x, maps.labels.ravel(), fit.centers)
+        fractions = tissue_fractions(grid.samples().x, maps.labels.ravel(), fit.centers)
         return replace(maps, extra={"fractions": fractions.reshape(maps.memberships.shape)})
 
 
@@ -152,63 +145,7 @@ def _level(values: np.ndarray) -> np.ndarray:
     return np.where(level > 0, level, magnitudes.max(axis=0) + (magnitudes.max(axis=0) == 0))
 
 
-def _roughness(planes: np.ndarray, at: tuple[np.ndarray, ...]) -> np.ndarray:
-    """The largest step from each of these voxels to a face neighbor."""
-    own, rough = planes[:, *at], np.zeros(len(at[0]))
-    for axis in range(3):
-        for step in (-1, 1):
-            moved = list(at)
-            moved[axis] = (at[axis] + step).clip(0, planes.shape[1 + axis] - 1)
-            rough = np.maximum(rough, np.abs(planes[:, *moved] - own).sum(axis=0))
-    return rough
-
-
-def _flattest(grid: Grid, count: int) -> Samples:
+def _flagged_sample(grid: Grid, count: int) -> Samples:
+    """Some voxels, with a weight of 1 on the flat ones and 0 on the others."""
     at = grid.scene.sample(count)
-    rough = _roughness(grid.planes, at)
-    limit = min(np.quantile(rough, _FLAT_SHARE), LIMIT) if len(rough) else 0
-    return Samples(grid.planes[:, *at][:, rough <= limit])
-
-
-def _pure_extremes(rule: Rule, centers: np.ndarray, flat: Samples) -> np.ndarray:
-    """Move the darkest and the brightest center to the median of their flat voxels.
-
-    Mixed voxels pull those two inwards, which shifts the boundaries: half of a voxel is reached
-    midway between pure values. The classes between are pulled both ways, and flat gray matter
-    (the deep nuclei) is not typical of it, so they stay where FCM put them.
-    """
-    centers = centers[np.argsort(centers[:, 0])]
-    for _ in range(8):
-        labels = rule.assign(flat, centers)[0] - 1
-        for end in (0, len(centers) - 1):
-            members = flat.x[:, labels == end]
-            if members.shape[1] >= 20:
-                centers[end] = np.median(members, axis=1)
-    return centers
-
-
-def _fractions(x: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """Each voxel as a linear mix of its own class and one that is next in brightness."""
-    c = len(centers)
-    fractions = np.zeros((c, len(labels)), np.float32)
-    order = np.argsort(centers[:, 0])
-    rank = np.argsort(order)
-    partners = order[np.stack([rank - 1, rank + 1]).clip(0, c - 1)]
-    towards = centers[partners] - centers
-    towards /= (towards**2).sum(axis=-1, keepdims=True) + 1e-30
-    start, towards = (centers * towards).sum(axis=-1).astype(np.float32), towards.astype(np.float32)
-
-    def mix(first: int, end: int) -> None:
-        for block in range(first * _BLOCK, end * _BLOCK, _BLOCK):
-            at = block + np.flatnonzero(labels[block : block + _BLOCK])
-            own = labels[at].astype(np.intp) - 1
-            darker, brighter = (
-                sum(x[f, at] * towards[side, :, f][own] for f in range(len(x))) - start[side][own]
-                for side in (0, 1)
-            )
-            share = ((np.maximum(darker, brighter) - _SCATTER) / (1 - 2 * _SCATTER)).clip(0, 0.5)
-            fractions[partners[(brighter > darker).astype(np.intp), own], at] = share
-            fractions[own, at] = 1 - share
-
-    in_parallel(mix, -(-len(labels) // _BLOCK))
-    return fractions
+    return Samples(grid.planes[:, *at], flattest(grid.planes, at))

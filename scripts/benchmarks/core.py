@@ -1,0 +1,109 @@
+"""`fcm` and `spatial` on photos, beside scikit-fuzzy, KMeans and faiss. Five classes, warm."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+
+import faiss
+import numpy as np
+from measuring import kmeans, peak_bytes, photo, seconds, versus
+from skfuzzy import cmeans
+
+import fcmseg
+from fcmseg.clustering.rule import Rule
+from fcmseg.clustering.samples import Samples
+from fcmseg.threads import using_threads
+
+C = 5
+PHOTOS = {0.5: "astronaut", 2: "rocket", 12: "coffee"}
+START_UP = "import numpy, fcmseg; fcmseg.segment(numpy.random.default_rng(0).random((300, 300, 3)))"
+
+
+def scikit_fuzzy(image, max_iter=1000):
+    return cmeans(image.reshape(-1, 3).T.astype(float), C, 2, 0.005, max_iter, seed=0)[5]
+
+
+def faiss_kmeans(image):
+    rows = image.reshape(-1, 3).astype(np.float32)
+    model = faiss.Kmeans(3, C)
+    model.train(rows)
+    return model.assign(rows)
+
+
+def ours(image, method, features="raw"):
+    return partial(fcmseg.segment, image, C, method=method, features=features)
+
+
+def hard_peers():
+    for size, name in PHOTOS.items():
+        for floating in (False, True):
+            image, case = (
+                photo(size, name, floating),
+                f"{size} MP {'float' if floating else '8-bit'}",
+            )
+            peer = seconds(partial(kmeans, image, C))
+            for method in ("fcm", "spatial"):
+                for features in ("raw", "lab"):
+                    mine = seconds(ours(image, method, features), 1)
+                    yield versus(f"{method}, {features}, {case}, s", mine, "KMeans", peer)
+                    if (method, features) == ("fcm", "raw"):
+                        fastest = seconds(partial(faiss_kmeans, image), 1)
+                        yield versus(f"fcm, raw, {case}, s", mine, "faiss", fastest)
+
+
+def fuzzy_peer():
+    """A whole fit takes it many minutes on 12 MP, so the larger sizes are extrapolated.
+
+    Its stop rule tightens with the size, so the iterations on a small copy are a lower bound.
+    """
+    for size, name in PHOTOS.items():
+        for floating in (False, True):
+            image, case = (
+                photo(size, name, floating),
+                f"{size} MP {'float' if floating else '8-bit'}",
+            )
+            if size < 1:
+                label, peer = "scikit-fuzzy", seconds(partial(scikit_fuzzy, image), 0.1)
+            else:
+                one, two = (seconds(partial(scikit_fuzzy, image, n), 0.1) for n in (1, 2))
+                label = "scikit-fuzzy (extrapolated)"
+                peer = (two - one) * scikit_fuzzy(photo(0.03, name, floating))
+            yield versus(f"fcm, raw, {case}, s", seconds(ours(image, "fcm"), 1), label, peer)
+
+
+def sweeps():
+    rng = np.random.default_rng(0)
+    samples, centers = Samples(rng.random((3, 2_000_000))), rng.random((C, 3))
+
+    def sweep(m, n_threads):
+        with using_threads(n_threads):
+            return min(seconds(partial(Rule(m).sums, samples, centers)) for _ in range(5))
+
+    yield versus("sweep, m = 1.7, s", sweep(1.7, 2), "m = 2", sweep(2, 2))
+    yield versus("sweep, two threads, s", sweep(2, 2), "one thread", sweep(2, 1))
+
+
+def memory():
+    image = photo(2, floating=True)
+    pixels = image.size / 3
+    peer = peak_bytes(partial(scikit_fuzzy, image, 2)) / pixels
+    for method in ("fcm", "spatial"):
+        mine = peak_bytes(ours(image, method, "lab")) / pixels
+        yield versus(f"{method}, peak bytes a pixel", mine, "scikit-fuzzy", peer)
+
+
+def start_up():
+    with tempfile.TemporaryDirectory() as cache:
+        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+        start = partial(
+            subprocess.run, [sys.executable, "-c", START_UP], env=environment, check=True
+        )
+        first = seconds(start, 0.1)
+        yield versus("start-up, cached, s", seconds(start, 3), "first run", first)
+
+
+def run(data):
+    fcmseg.segment(photo(0.1), C)
+    return [row for part in (hard_peers, sweeps, memory, start_up, fuzzy_peer) for row in part()]
