@@ -17,8 +17,8 @@ Index = tuple[int, ...]
 # What one thread works on. It does not depend on the machine, so neither do the results.
 BLOCK_BYTES = 200e6
 _STORED_PIXELS = 2**21
-# Decoding a pixel against filtering it, and a task's overhead in pixels.
-_READ_COST = 0.3
+# Decoding or encoding a pixel against filtering it, and a task's overhead in pixels.
+_CODEC_COST = 0.3
 _TASK_COST = 2e5
 
 
@@ -89,8 +89,9 @@ def plan_blocks(store: Store, halo: int, pixel_bytes: int) -> Blocks:
 
     def cost(sides: tuple[_Side, ...]) -> tuple[bool, float]:
         widths, tasks, worked, read = zip(*(side[1:] for side in sides), strict=True)
-        work = math.prod(worked) + _READ_COST * math.prod(read) + _TASK_COST * math.prod(tasks)
-        return math.prod(widths) > most, work
+        work = math.prod(worked) + _CODEC_COST * math.prod(read) + _TASK_COST * math.prod(tasks)
+        written = math.prod(tasks) * math.prod(side[0] for side in sides)  # Zarr pads the last
+        return math.prod(widths) > most, work + _CODEC_COST * written
 
     options = [_sides(n, piece, halo) for n, piece in zip(shape, grain, strict=True)]
     return Blocks(shape, tuple(side[0] for side in min(product(*options), key=cost)), halo)

@@ -90,8 +90,8 @@ def create(path: Path, like: Image, chunks: tuple[int, ...], colors: np.ndarray 
     from zarr.codecs import BloscCodec
 
     header = like.header if isinstance(like.header, OmeHeader) else None
-    # Zarr's default, zstd, takes longer than the segmentation.
-    codec: Any = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
+    # Zarr's default, zstd, is slow on floats, which hardly compress inside the mask.
+    codec: Any = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
     options: dict[str, Any] = {
         "shape": like.shape,
         "chunks": chunks,
