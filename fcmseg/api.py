@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -169,10 +169,8 @@ def fit(
     first = read(stored[0] or sources[0])
     chosen, name = request.method_for(first), first.name if len(sources) == 1 else "the images"
     del first
-    if isinstance(chosen, OneImageMethod) or request.features.kind == "own":
-        what = (
-            f"method {chosen.name!r}" if isinstance(chosen, OneImageMethod) else "a features array"
-        )
+    if (own := request.features.kind == "own") or isinstance(chosen, OneImageMethod):
+        what = "a features array" if own else f"method {chosen.name!r}"
         raise InputError(f"{what} describes one image only, so it gives no model; use segment")
 
     def load(index: int) -> Scene:
@@ -183,13 +181,10 @@ def fit(
             large = [(read(image), masks[i]) for i, image in enumerate(stored) if image]
             small = [partial(load, i) for i, image in enumerate(stored) if not image]
             model = fit_chunked(large, small, chosen, request, n_threads, progress)
-        elif len(sources) == 1:
-            scene = load(0)
-            model = train(Scenes([lambda: scene], name), chosen, request)
         else:
-            model = train(
-                Scenes([partial(load, i) for i in range(len(sources))], name), chosen, request
-            )
+            get = cache(load) if len(sources) == 1 else load  # one image is loaded once
+            loaders = [partial(get, i) for i in range(len(sources))]
+            model = train(Scenes(loaders, name), chosen, request)
     _warn(name, model.warnings)
     return model
 
@@ -212,23 +207,19 @@ def _segment_scene(
     dataset = Scenes([lambda: scene], image.name)
     if not isinstance(method, OneImageMethod):
         return train(dataset, method, request, scene).segment_scene(image, scene, box)
-    space = survey(dataset, request.features, request.n_classes or 2)
-    found, maps = method.run(
-        scene, space, request.n_classes, request.settings(request.n_classes or 2)
-    )
+    least = request.n_classes or 2
+    space = survey(dataset, request.features, least)
+    found, maps = method.run(scene, space, request.n_classes, request.settings(least))
     names, options = request.class_names(len(found.centers)), request.record(method, space.features)
     model = Model(method, space, found, found.centers, names, options, warnings=unconverged(found))
     return model.result(image, scene, on_image(maps, scene, box, image))
 
 
 def _count(n_classes: Any) -> Any:
-    return (
-        3
-        if n_classes is None
-        else None
-        if isinstance(n_classes, str) and n_classes == "auto"
-        else n_classes
-    )
+    """`n_classes` as a `Request` takes it."""
+    if isinstance(n_classes, str) and n_classes == "auto":
+        return None
+    return 3 if n_classes is None else n_classes
 
 
 def _marked_count(n_classes: Any, highest: int, image: Image) -> int:

@@ -185,7 +185,7 @@ class Prepared:
 
     @property
     def sketch(self) -> Samples:
-        """A few thousand weighted samples that stand for all: a histogram, or a spread of pixels."""
+        """Weighted samples that stand for all: a histogram, or a spread of pixels."""
         return self._sketch[0]
 
     @property

@@ -68,7 +68,7 @@ def on_image(maps: Maps, scene: Scene, box: Box, image: Image) -> Maps:
             part, array = array, np.zeros((*leading, *whole), array.dtype)
             if fill:
                 array.fill(fill)
-            array[..., *box] = part
+            array[..., box[0], box[1], box[2]] = part
         return array.reshape(*leading, *image.shape)
 
     # Each cropped map is dropped as soon as it is placed, to keep the peak of memory down.

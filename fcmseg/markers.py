@@ -10,7 +10,7 @@ from fcmseg.clustering.fitting import Settings
 from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.seeding import spread_out
 from fcmseg.errors import InputError
-from fcmseg.features.grid import Grid
+from fcmseg.features.grid import Grid, values_at
 from fcmseg.scene import Scene
 
 
@@ -31,7 +31,7 @@ def anchored(settings: Settings, marked: Samples, classes: np.ndarray, rest: Sam
     c, w = settings.n_classes, marked.w
     counts = np.bincount(classes, w, c)
     known = counts > 0
-    means = np.stack([np.bincount(classes, w * x, c) for x in marked.x], axis=1)
+    means = np.stack([np.bincount(classes, w * x, c) for x in marked.x], axis=1, dtype=float)
     means[known] /= counts[known, None]
     rng = np.random.default_rng(settings.random_state)
     means[~known] = spread_out(rest, means[known], c, rng)[known.sum() :]
@@ -41,10 +41,10 @@ def anchored(settings: Settings, marked: Samples, classes: np.ndarray, rest: Sam
 
 def anchored_on_pixels(settings: Settings, grid: Grid, sketch: Samples) -> Settings:
     at, classes = marked_pixels(grid.scene)
-    return anchored(settings, Samples(grid.planes[:, *at]), classes, sketch)
+    return anchored(settings, Samples(values_at(grid.planes, at)), classes, sketch)
 
 
 def impose_markers(scene: Scene, labels: np.ndarray, memberships: np.ndarray) -> None:
     at, classes = marked_pixels(scene)
     labels[at] = classes + 1
-    memberships[:, *at] = np.arange(len(memberships))[:, None] == classes
+    memberships[:, at[0], at[1], at[2]] = np.arange(len(memberships))[:, None] == classes

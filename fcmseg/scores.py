@@ -190,7 +190,7 @@ def _read_found(source: Any) -> tuple[np.ndarray, Image | None, np.ndarray | Non
     """The labels, the image whose grid they lie on, and soft maps, as far as they are known."""
     if isinstance(source, Segmentation):
         soft = source.memberships if source.fractions is None else source.fractions
-        return source.labels, source.image, soft
+        return np.asarray(source.labels), source.image, soft
     grid = None if isinstance(source, np.ndarray) else as_image(source)
     return read_labels(source, like=None, what="labels"), grid, None
 
@@ -209,6 +209,7 @@ def evaluate(
     *,
     mask: Any = None,
     fractions: Any = None,
+    memberships: Any = None,
     spacing: Sequence[float] | None = None,
     background: bool | None = None,
 ) -> Scores:
@@ -228,6 +229,8 @@ def evaluate(
     fractions : sequence of arrays or paths, optional
         The true share of each class, 0 to 1 or 0 to 255, in the order of the classes. They are
         compared with the result's `fractions` if it has them, else with its memberships.
+    memberships : sequence of arrays or paths, optional
+        The soft map of each label, to compare with `fractions` where `labels` is not a result.
     spacing : sequence of float, optional
         For `hd95`. It defaults to that of the labels' image or file.
     background : bool, optional
@@ -246,6 +249,10 @@ def evaluate(
         return _on_grid(read_labels(source, like=grid, what=what), found.shape, what)
 
     true_fractions = None if fractions is None else _read_fractions(fractions, found.shape)
+    if true_fractions is not None and (memberships is not None or soft is not None):
+        soft = (
+            np.asarray(soft) if memberships is None else _read_fractions(memberships, found.shape)
+        )
     if truth is None and true_fractions is not None:
         truth = (true_fractions.argmax(0) + 1) * true_fractions.any(0)
         background = True

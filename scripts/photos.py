@@ -109,7 +109,7 @@ def times(data: Path) -> None:
 
 
 def markers(data: Path) -> None:
-    """Markers are simulated: the truth at a random 1% of the pixels. Those are not scored."""
+    """Markers are simulated: the truth at a random 1% of the pixels. Those and 0 are not scored."""
     print("| mean Dice | unsupervised | 1% marked |\n|---|---|---|")
     for method, features in ("auto", "raw"), ("auto", "texture"), ("fcm", "texture"):
         rows = []
@@ -117,9 +117,10 @@ def markers(data: Path) -> None:
             truth = np.asarray(Image.open(path)) + 1
             marks = truth * (np.random.default_rng(0).random(truth.shape) < 0.01)
             image = str(path).removesuffix("_labels.png") + ".png"
-            run = partial(fcmseg.segment, image, 4, method=method, features=features, mask=False)
+            run = partial(fcmseg.segment, image, 4, method=method, features=features)
             results = run(), run(markers=marks)
-            rows.append([fcmseg.evaluate(r, truth, mask=marks == 0).dice.mean() for r in results])
+            scored = (marks == 0) & (np.asarray(Image.open(image)) > 0)
+            rows.append([fcmseg.evaluate(r, truth, mask=scored).dice.mean() for r in results])
         print("| {}, {} | {:.3f} | {:.3f} |".format(method, features, *np.mean(rows, axis=0)))
 
 

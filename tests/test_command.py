@@ -301,3 +301,14 @@ def test_evaluate(run):
     scores = json.loads(run("evaluate out/a_labels.png truth.npy --json").out)
     assert scores["dice"] == pytest.approx([1, 20 / 21, 18 / 19])
     assert "accuracy 0.9667" in run("evaluate out/a_labels.png truth.npy").out
+
+
+def test_evaluate_against_fractions(run):
+    np.save("labels.npy", np.array([[1, 1, 2, 2]], "u1"))
+    for name, first in ("found", [1, 0.7, 0.4, 0]), ("true", [1, 0.9, 0.2, 0]):
+        np.save(f"{name}1.npy", np.array([first]))
+        np.save(f"{name}2.npy", 1 - np.array([first]))
+    maps = " ".join(f"--fractions true{i}.npy --memberships found{i}.npy" for i in (1, 2))
+    scores = json.loads(run(f"evaluate labels.npy labels.npy {maps} --json").out)
+    assert scores["rmse"] == pytest.approx([0.02**0.5] * 2)
+    assert scores["fuzzy_dice"][0] == pytest.approx(1.9 / 2.1)

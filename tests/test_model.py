@@ -64,7 +64,9 @@ def test_scaling_lets_a_small_feature_count():
     own = np.dstack([rng.normal(0, 1000, TRUTH.shape), rng.normal(TRUTH > 2, 0.01)])
     image = 1.0 * (TRUTH > 2)
     for scaling, separated in (None, False), ("zscore", True), ("minmax", True):
-        result = fcmseg.segment(image, 2, method="fcm", features=Features(array=own, scaling=scaling))
+        result = fcmseg.segment(
+            image, 2, method="fcm", features=Features(array=own, scaling=scaling)
+        )
         assert ((result.labels == image + 1).mean() > 0.99) == separated
 
 

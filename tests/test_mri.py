@@ -122,3 +122,14 @@ def test_brainweb(data):
     assert np.mean(fcmseg.evaluate(result, truth, mask=np.isin(truth, (1, 2, 3))).dice) >= 0.955
     with pytest.raises(ValueError, match="skull"):
         fcmseg.segment(data / "brainweb/t1_2mm_noise7_field20.nii.gz", contrast="t1")
+
+
+def test_brainweb_fractions(data):
+    folder = data / "brainweb"
+    path, mask = folder / "t1_2mm_noise7_field20.nii.gz", folder / "mask_2mm.nii.gz"
+    true = [folder / f"fuzzy_{name}_2mm.nii.gz" for name in ("csf", "gm", "wm")]
+    ours, plain = (
+        fcmseg.evaluate(fcmseg.segment(path, method=method, mask=mask), fractions=true, mask=mask)
+        for method in ("auto", "fcm")
+    )
+    assert np.linalg.norm(ours.rmse) < 0.7 * np.linalg.norm(plain.rmse)

@@ -14,11 +14,8 @@ TRUTH = phantoms.three_levels()
 
 
 def dice(labels, truth, label):
-    return (
-        2
-        * ((labels == label) & (truth == label)).sum()
-        / np.sum([labels, truth] == np.array(label))
-    )
+    found, true = labels == label, truth == label
+    return 2 * (found & true).sum() / (found.sum() + true.sum())
 
 
 def accuracy(image, truth=TRUTH, **options):

@@ -21,6 +21,14 @@ def evaluate(
         bool | None,
         Option(help="Whether 0 in the truth is background or a class. [default: from the labels]"),
     ] = None,
+    fractions: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A class's true fractions. Give it once for each class."),
+    ] = None,
+    memberships: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A label's soft map, for --fractions. Once for each label."),
+    ] = None,
     spacing: shared.Spacing = None,
     as_json: shared.Json = False,
 ) -> None:
@@ -28,7 +36,8 @@ def evaluate(
     import fcmseg
 
     sizes = shared.parse_spacing(spacing)
-    scores = fcmseg.evaluate(labels, truth, mask=mask, spacing=sizes, background=background)
+    soft = {"fractions": fractions or None, "memberships": memberships or None}
+    scores = fcmseg.evaluate(labels, truth, mask=mask, spacing=sizes, background=background, **soft)
     figures = scores.to_dict()
     if as_json:
         print_json(figures)

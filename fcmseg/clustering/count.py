@@ -39,10 +39,6 @@ class Count:
     reason: str
 
 
-def choose_count(sketch: Samples, m: float, random_state: int | None) -> int:
-    return count_classes(sketch, MOST_CLASSES, random_state).best
-
-
 def count_classes(
     sketch: Samples, most: int, random_state: int | None, unfiltered: Samples | None = None
 ) -> Count:

@@ -21,9 +21,9 @@ class Samples:
 
     def __post_init__(self) -> None:
         # Writable too: Numba would compile a second kernel for a read-only array.
-        object.__setattr__(self, "x", np.require(self.x, np.float32, "CW"))
+        object.__setattr__(self, "x", np.require(self.x, np.float32, ["C", "W"]))
         if self.weights is not None:
-            object.__setattr__(self, "weights", np.require(self.weights, np.float32, "CW"))
+            object.__setattr__(self, "weights", np.require(self.weights, np.float32, ["C", "W"]))
 
     def __len__(self) -> int:
         return self.x.shape[1]
@@ -73,7 +73,7 @@ def few_distinct(x: np.ndarray, limit: int) -> np.ndarray:
     """Up to `limit` different columns of x (features, n), without sorting it."""
     spread = x[:, :: max(1, x.shape[1] // (8 * limit))]
     for rest in (spread, x):
-        found = []
+        found: list[np.ndarray] = []
         while rest.shape[1] and len(found) < limit:
             found.append(rest[:, 0].copy())
             if len(found) < limit:

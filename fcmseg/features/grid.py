@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,12 @@ class Grid:
         """About `count` pixels inside the mask, weighted to stand for all of them."""
         at, weights = self.scene.sample(count), self.scene.weights
         each = np.full(len(at[0]), self.scene.n_inside / max(len(at[0]), 1))
-        return Samples(self.planes[:, *at], each if weights is None else each * weights[at])
+        return Samples(values_at(self.planes, at), each if weights is None else each * weights[at])
+
+
+def values_at(planes: np.ndarray, at: Sequence[np.ndarray]) -> np.ndarray:
+    """The features (p, n) of the pixels with these indices along Z, Y and X."""
+    return planes[:, at[0], at[1], at[2]]
 
 
 def to_planes(

@@ -6,7 +6,7 @@ import numpy as np
 
 from fcmseg.features.grid import exclude, to_planes
 from fcmseg.features.padding import reaching_border
-from fcmseg.features.smoothing import blur
+from fcmseg.features.smoothing import light_blur
 from fcmseg.scene import Scene
 
 
@@ -37,7 +37,7 @@ def _darker_surroundings(scene: Scene, limit: float, outside: np.ndarray) -> np.
     from scipy import ndimage
 
     planes = to_planes(scene.data, 0.0, limit).mean(axis=0, keepdims=True)
-    smooth = blur(blur(exclude(planes, scene.inside), scene.spacing), scene.spacing)[0]
+    smooth = light_blur(light_blur(exclude(planes, scene.inside), scene.spacing), scene.spacing)[0]
     air = reaching_border((smooth < 1) | outside)
     islands = ndimage.label(~air)[0]
     sizes = np.bincount(islands.ravel())

@@ -9,6 +9,8 @@ import numpy as np
 from fcmseg.kernels.layout import LIMIT
 from fcmseg.threads import in_parallel
 
+# A neighbor sides with a pixel if it is within 2/3 of the pixel's distance from the median.
+SIDING = (2 / 3) ** 2
 _BATCH = 2**11  # suspects whose windows are gathered at a time
 
 
@@ -29,7 +31,7 @@ class Impulses:
 def remove_impulses(planes: np.ndarray, rule: Impulses, flat: bool = False) -> None:
     """Replace impulses by their neighbors' median, in place. `flat` keeps slices apart."""
     suspects = np.zeros(planes.shape[1:], bool)
-    for plane, low, high in zip(planes, np.float32(rule.low), np.float32(rule.high), strict=True):
+    for plane, low, high in zip(planes, rule.low.astype("f4"), rule.high.astype("f4"), strict=True):
         suspects |= plane <= low
         suspects |= plane >= high
     found = np.flatnonzero(suspects & (planes[0] <= LIMIT))
@@ -65,7 +67,7 @@ def _replacements(
     ranked = np.sort(np.where(present, neighbors, np.inf), axis=2)
     median = ranked[:, np.arange(len(where)), count // 2]
     gap = ((own - median) ** 2).sum(axis=0)
-    siding = present & (((neighbors - own[..., None]) ** 2).sum(axis=0) < 0.44 * gap[:, None])
+    siding = present & (((neighbors - own[..., None]) ** 2).sum(axis=0) < SIDING * gap[:, None])
     n_distinct = 24 if offsets[0].max() == 0 else 124
     # Far from all other values, a chance cluster of three would be enough to claim a class.
     span = (rule.high - rule.low).max()

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcmseg.features.grid import Grid
-from fcmseg.features.impulses import Impulses, remove_impulses
+from fcmseg.features.impulses import SIDING, Impulses, remove_impulses
 from fcmseg.kernels.layout import LIMIT
 
 _SIDE = 7
-_N_PATCHES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,8 @@ def noise_patches(grid: Grid) -> np.ndarray:
     scene = grid.scene
     whole = scene.place.whole if scene.place else scene.shape
     across = max(range(3), key=lambda axis: (whole[axis] < _SIDE, scene.spacing[axis]))
-    centers = np.array(scene.sample(min(_N_PATCHES, 16 + int(np.prod(whole)) // 32)))
+    n_pixels = int(np.prod(whole))
+    centers = np.array(scene.sample(min(16 + n_pixels // 32, 256 + n_pixels // 4096, 1024)))
     steps = np.insert(np.indices((_SIDE, _SIDE)) - _SIDE // 2, across, 0, axis=0)
     reach = steps.max(axis=(1, 2))[:, None]
     fits = ((centers >= reach) & (centers < np.array(scene.shape)[:, None] - reach)).all(axis=0)
@@ -40,14 +40,15 @@ def noise_patches(grid: Grid) -> np.ndarray:
     return patches[(patches[:, 0] <= LIMIT).all(axis=(1, 2))]
 
 
-def measure_noise(patches: np.ndarray) -> Noise:
+def measure_noise(patches: np.ndarray, folded: bool = False) -> Noise:
+    """`folded` anatomy looks like noise beyond two pixels, so that is then not looked at."""
     if len(patches) < 4:
         return Noise(np.zeros(patches.shape[1]), 1.0)
     stack = np.ascontiguousarray(patches.swapaxes(0, 1))
     impulses, span = _find_impulses(stack)
     if impulses.support:
         remove_impulses(stack, impulses, flat=True)
-    return Noise(_sigmas(stack), span, impulses)
+    return Noise(_sigmas(stack, folded), span, impulses)
 
 
 def _details(stack: np.ndarray, lag: int) -> np.ndarray:
@@ -56,7 +57,7 @@ def _details(stack: np.ndarray, lag: int) -> np.ndarray:
     return np.abs(rows[..., lag:] - rows[..., :-lag]) / 2
 
 
-def _sigmas(stack: np.ndarray) -> np.ndarray:
+def _sigmas(stack: np.ndarray, folded: bool) -> np.ndarray:
     # Clipped areas have no noise, and a drawing varies only at edges between flat areas.
     same = (stack[..., 1:, :-1] == stack[..., :-1, :-1]) & (
         stack[..., :-1, 1:] == stack[..., :-1, :-1]
@@ -71,9 +72,13 @@ def _sigmas(stack: np.ndarray) -> np.ndarray:
     )
     # Interpolation and reconstruction correlate the noise, which hides it from adjacent pixels.
     # At longer lags noise levels off while structure keeps growing, so the growth is taken out.
-    level = np.maximum(np.minimum(lag2, 2 * lag2 - lag3), np.minimum(lag3, 3 * lag3 - 2 * lag5))
-    # Averaging removes less of such noise, so it counts as more.
-    boost = 1.6 - 0.6 * np.minimum(lag1 / np.maximum(lag3, 1e-30), 1)
+    level, boost = np.minimum(lag2, 2 * lag2 - lag3), np.ones_like(lag1)
+    if not folded:
+        # Only where adjacent pixels clearly differ less. Averaging removes less of such noise,
+        # so it also counts as more.
+        correlated = np.clip(2 * lag2 / np.maximum(lag1, 1e-30) - 2.6, 0, 1)
+        level += correlated * np.maximum(np.minimum(lag3, 3 * lag3 - 2 * lag5) - level, 0)
+        boost += 0.4 * correlated
     bounds = [
         min(_widest_possible(values), more * _along_fibers(values))
         for values, more in zip(stack, boost, strict=True)
@@ -113,13 +118,11 @@ def _find_impulses(stack: np.ndarray) -> tuple[Impulses, float]:
     """How to tell impulses in this image, and the span of the other pixels."""
     p, inner = len(stack), _SIDE - 2
     shifts = [(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]
-    neighbors = np.stack([stack[..., y : y + inner, x : x + inner] for y, x in shifts], axis=-1)
-    neighbors, own = neighbors.reshape(p, -1, 8), stack[..., 1:-1, 1:-1].reshape(p, -1)
-    median = np.sort(neighbors)[..., 4]
+    neighbors = np.stack([stack[..., y : y + inner, x : x + inner] for y, x in shifts])
+    neighbors, own = neighbors.reshape(8, p, -1), stack[..., 1:-1, 1:-1].reshape(p, -1)
+    median = np.sort(neighbors.transpose(1, 2, 0).copy())[..., 4].copy()
     gap = np.linalg.norm(own - median, axis=0)
-    siding = (((neighbors - own[..., None]) ** 2).sum(axis=0) < 0.44 * gap[:, None] ** 2).sum(
-        axis=1
-    )
+    siding = (((neighbors - own) ** 2).sum(axis=1) < SIDING * gap**2).sum(axis=0)
     ranked = np.sort(median)
     span = float(np.linalg.norm(ranked[:, -1 - len(gap) // 200] - ranked[:, len(gap) // 200]))
     details = np.sort(_details(stack, 1).reshape(p, -1))

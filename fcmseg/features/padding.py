@@ -43,7 +43,7 @@ def border_lines(scene: Scene) -> list[np.ndarray]:
     """For each axis, a spread of whole lines through the image, with NaN outside the mask."""
     lines = []
     for axis in np.flatnonzero(np.array(scene.shape) > 1):
-        at = line_indices(scene.shape, axis)
+        at = line_indices(scene.shape, int(axis))
         values = np.moveaxis(scene.data[..., 0], axis, -1)[at].astype(np.float64)
         if scene.inside is not None:
             values[~np.moveaxis(scene.inside, axis, -1)[at]] = np.nan

@@ -6,6 +6,7 @@ import numpy as np
 
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
+from fcmseg.features.grid import values_at
 from fcmseg.kernels.layout import LIMIT
 from fcmseg.threads import in_parallel
 
@@ -18,13 +19,13 @@ _BLOCK = 2**15
 
 def flattest(planes: np.ndarray, at: tuple[np.ndarray, ...]) -> np.ndarray:
     """Which of these voxels differ least from their face neighbors."""
-    own, rough = planes[:, *at], np.zeros(len(at[0]))
+    own, rough = values_at(planes, at), np.zeros(len(at[0]))
     for axis in range(3):
         for step in (-1, 1):
             moved = list(at)
             moved[axis] = (at[axis] + step).clip(0, planes.shape[1 + axis] - 1)
-            rough = np.maximum(rough, np.abs(planes[:, *moved] - own).sum(axis=0))
-    return rough <= (min(np.quantile(rough, _FLAT_SHARE), LIMIT) if len(rough) else 0)
+            rough = np.maximum(rough, np.abs(values_at(planes, moved) - own).sum(axis=0))
+    return rough <= (np.fmin(np.quantile(rough, _FLAT_SHARE), LIMIT) if len(rough) else 0)
 
 
 def pure_extremes(centers: np.ndarray, x: np.ndarray, flat: np.ndarray) -> np.ndarray:

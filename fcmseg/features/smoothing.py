@@ -78,7 +78,7 @@ def vote(planes: np.ndarray, spacing: tuple[float, ...], sigma: float, centers: 
     _over_rows(partial(follow_neighbors, *inputs), planes)
 
 
-def blur(planes: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+def light_blur(planes: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """A light linear blur that ignores excluded pixels."""
     return _guide(planes, _steps(planes.shape[1:], spacing))[0]
 

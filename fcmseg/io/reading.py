@@ -13,7 +13,7 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.checks import check_size, decoding, shape_text
-from fcmseg.io.formats import format_of, natural_key, reader_of
+from fcmseg.io.formats import format_of, is_zarr, natural_key, reader_of
 from fcmseg.io.grids import onto_grid
 from fcmseg.io.layout import checked
 from fcmseg.io.pixels import both_valid, squeeze_channel
@@ -55,6 +55,11 @@ def read_image(path: PathLike | Sequence[PathLike], combine: Combine | None = No
 
 
 def _read_one(path: Path, volumes_as_channels: bool = False) -> Image:
+    if is_zarr(path):
+        raise InputError(
+            f"{path}: a Zarr store, which only segment and fit read; "
+            "for other calls, pass a part of it as an array"
+        )
     if path.is_dir():
         files = [file for file in _images_in(path) if format_of(file) == "dicom"]
         if not files:

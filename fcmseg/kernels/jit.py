@@ -48,7 +48,8 @@ if hasattr(os, "register_at_fork"):
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """A piece of a kernel, called only from kernels in the same file."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -80,16 +80,15 @@ class Autoencoder(OneImageMethod):
 
     def _learn(self, grid: Grid, count: int | None, settings: Settings) -> tuple[Grid, Settings]:
         """Every pixel's code, and settings that start from the learned centers."""
-        from fcmseg.clustering.count import choose_count
+        from fcmseg.clustering.count import MOST_CLASSES, count_classes
 
         sample = grid.sample(_PIXELS)
         network = _Network(sample.x.T, self.code_size, np.random.default_rng(settings.random_state))
         network.pretrain(self.epochs)
         codes = Samples(network.encode(sample.x.T).T, sample.weights)
         m = safe_fuzzifier(codes)
-        settings = replace(
-            settings, n_classes=count or choose_count(codes, m, settings.random_state)
-        )
+        count = count or count_classes(codes, MOST_CLASSES, settings.random_state).best
+        settings = replace(settings, n_classes=count)
         first = settings
         if grid.scene.markers is not None:
             first = anchored_on_pixels(settings, network.encode_grid(grid), codes)

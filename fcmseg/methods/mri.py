@@ -13,10 +13,10 @@ from fcmseg.clustering.samples import Samples, few_distinct, joined
 from fcmseg.dataset import Prepared
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.bias import estimate_field
-from fcmseg.features.grid import Grid, exclude, to_planes
+from fcmseg.features.grid import Grid, exclude, to_planes, values_at
 from fcmseg.features.head import find_air, has_skull
 from fcmseg.features.partial_volume import flattest, pure_extremes, tissue_fractions
-from fcmseg.features.smoothing import blur
+from fcmseg.features.smoothing import light_blur
 from fcmseg.image import Image
 from fcmseg.methods.base import Maps, Method
 from fcmseg.methods.spatial import Spatial
@@ -59,7 +59,7 @@ class MRI(Spatial):
 
     name: ClassVar[str] = "mri"
     halo: ClassVar[int | None] = None
-    learns: ClassVar[bool] = True
+    folded: ClassVar[bool] = True
 
     bias: bool = True
     n_tissues: int | None = None
@@ -91,16 +91,16 @@ class MRI(Spatial):
             return scene
         level = _level(scene.data[at])
         planes = exclude(to_planes(scene.data, 0.0, level), scene.inside)
-        field, notes = np.ones_like(planes), ()
-        if self.bias and np.quantile(planes[:, *at], 0.01) < -0.2:
-            notes = ("fitted no bias field, since many values are negative",)
+        field, notes = np.ones_like(planes), scene.notes
+        if self.bias and np.quantile(values_at(planes, at), 0.01) < -0.2:
+            notes += ("fitted no bias field, since many values are negative",)
         elif self.bias:
             field = self._field(planes, scene, at)
         if scene.inside is not None:
             np.copyto(field, 1, where=~scene.inside)
             np.copyto(planes, 0, where=~scene.inside)
         planes /= field
-        gain = _level(planes[:, *at].T)
+        gain = _level(values_at(planes, at).T)
         wide = np.float32 if 1e-30 < level.min() <= level.max() < 1e30 else np.float64
         corrected = planes * level.astype(wide)[:, None, None, None]
         planes /= gain.astype(np.float32)[:, None, None, None]
@@ -109,13 +109,13 @@ class MRI(Spatial):
             scene,
             data=np.moveaxis(planes, 0, -1),
             gain=level * gain,
-            notes=scene.notes + notes,
+            notes=notes,
             maps={"bias_field": field[one], "corrected": corrected[one]},
         )
 
     def _field(self, planes: np.ndarray, scene: Scene, at: tuple[np.ndarray, ...]) -> np.ndarray:
-        smooth = blur(planes, scene.spacing)
-        values = smooth[:, *at]
+        smooth = light_blur(planes, scene.spacing)
+        values = values_at(smooth, at)
         usable = flattest(smooth, at) & ((values > 0.02) & (values < 10)).all(axis=0)
         n_tissues = self.n_tissues or 3
         values = values[:, usable]
@@ -148,4 +148,4 @@ def _level(values: np.ndarray) -> np.ndarray:
 def _flagged_sample(grid: Grid, count: int) -> Samples:
     """Some voxels, with a weight of 1 on the flat ones and 0 on the others."""
     at = grid.scene.sample(count)
-    return Samples(grid.planes[:, *at], flattest(grid.planes, at))
+    return Samples(values_at(grid.planes, at), flattest(grid.planes, at))

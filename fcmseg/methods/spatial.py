@@ -33,7 +33,7 @@ class Spatial(Method):
 
     name: ClassVar[str] = "spatial"
     halo: ClassVar[int | None] = smoothing.HALO + 2
-    learns: ClassVar[bool] = False  # its guide, which needs the whole volume
+    folded: ClassVar[bool] = False  # the image is full of thin sheets, as a brain is
 
     strength: float = 1.0
     small_classes: bool = True
@@ -51,11 +51,12 @@ class Spatial(Method):
         return scene.without(where, note)
 
     def prepare(self, grid: Grid) -> Grid:
-        noise = grid.scene.memo["noise"] = grid.scene.noise or measure_noise(noise_patches(grid))
+        noise = grid.scene.noise or measure_noise(noise_patches(grid), self.folded)
+        grid.scene.memo["noise"] = noise
         if noise.impulses is not None:
             remove_impulses(grid.planes, noise.impulses)
         sigmas = self.strength * noise.sigmas
-        planes = smoothing.smooth(grid.planes, grid.scene.spacing, sigmas, noise.span, self.learns)
+        planes = smoothing.smooth(grid.planes, grid.scene.spacing, sigmas, noise.span, self.folded)
         return Grid(planes, grid.scene)
 
     def fit(self, data: Prepared, settings: Settings) -> Fit:
