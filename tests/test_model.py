@@ -36,6 +36,7 @@ def test_a_dark_image_keeps_the_models_white():
     model = fcmseg.fit([deep], 3)
     assert deep[:20, :20].max() < 4095
     assert (model.segment(deep[:20, :20]).labels == 1).all()
+    assert (model.segment(np.zeros_like(PHOTO)).labels == 1).all()
     for other in (PHOTO, PHOTO / 255):
         assert np.array_equal(model.segment(other).labels, TRUTH)
 

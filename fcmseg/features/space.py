@@ -112,7 +112,7 @@ class Space:
             return 1.0
         stored = self.whites.get(scene.data.dtype.name, 0.0)
         own = own_white(scene)
-        return own if own > stored and _top(scene) > 2 * stored else stored
+        return own if own > stored and _top(scene) >= 2 * stored else stored
 
     def channels(self, scene: Scene) -> np.ndarray:
         """The scene's values, with gray repeated as RGB under a color model."""
