@@ -194,7 +194,7 @@ class Prepared:
 
     @property
     def _sample_size(self) -> int:
-        return _each(self.dataset, max(SAMPLE_SIZE, 256 * self.n_classes))
+        return _each(self.dataset, max(SAMPLE_SIZE, min(1024 * self.n_classes, 2**16)))
 
     @cached_property
     def _sketch(self) -> tuple[Samples, bool]:

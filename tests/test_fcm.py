@@ -117,6 +117,14 @@ def test_one_iteration_from_given_centers_is_the_textbook_step(photo):
     np.testing.assert_allclose(result.centers, expected, atol=1e-3)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_classes", [12, 32])
+def test_many_classes_reach_a_fixed_point_of_all_pixels(photo, n_classes):
+    result = fcmseg.segment(photo, n_classes, method="fcm", features="raw")
+    step = oracles.fcm(photo.reshape(-1, 3), result.centers)[0] - result.centers
+    assert np.abs(step).max() < 0.005
+
+
 def test_restarts_keep_the_lowest_objective():
     rows = make_blobs(600, centers=12, cluster_std=0.2, random_state=0)[0]
     one, many = (segment_rows(rows, 12, init="forgy", m=1.3, n_init=n) for n in (1, 30))

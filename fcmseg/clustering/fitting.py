@@ -82,7 +82,7 @@ def fit_centers(rule: Rule, sketch: Samples, settings: Settings, exact: Sweep | 
             for _ in range(settings.n_init)
         )
         fit = min(fits, key=lambda fit: fit.objective[-1])
-    return iterate_with_sketch(rule, exact, sweep, fit, stopping) if exact else fit
+    return iterate_with_sketch(rule, exact, sweep, fit, stopping, len(sketch.x)) if exact else fit
 
 
 def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:

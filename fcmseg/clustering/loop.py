@@ -13,8 +13,9 @@ from fcmseg.clustering.samples import Samples
 Sweep = Callable[[np.ndarray], np.ndarray]
 Change = Callable[[np.ndarray, np.ndarray], float]
 
-MAX_ITER = 2000
+MAX_ITER = 5000
 TOL = 2e-4
+_ROUND = 200  # iterations on a sketch between two exact sweeps
 _ROUNDING = 1e-7  # a step this small, relative to the center, is float32 noise
 
 
@@ -93,29 +94,53 @@ def iterate(rule: Rule, sweep: Sweep, fit: Fit, stopping: Stopping) -> Fit:
 
 
 def iterate_with_sketch(
-    rule: Rule, exact: Sweep, sketch: Sweep, fit: Fit, stopping: Stopping
+    rule: Rule, exact: Sweep, sketch: Sweep, fit: Fit, stopping: Stopping, n_features: int
 ) -> Fit:
-    """Reach the fixed point of the `exact` sweep while calling it only two or three times.
+    """Reach the fixed point of the `exact` sweep while calling it only a few times.
 
-    The gap between the exact sums and those of a small sketch of the data changes little as the
-    centers move. Each round measures that gap once, and iterates on the sketch with it added.
+    The error of a small sketch of the data changes little as the centers move. Each round
+    measures that error once, and iterates on the sketch with it taken out.
     """
-    last_move, last_shift = np.inf, 0.0
+    length, last_move, last_shift = _ROUND, np.inf, 0.0
+    kept: tuple[Fit, np.ndarray, np.ndarray] | None = None
+    shrinking = True
     while fit.n_iter < stopping.max_iter:
-        gap = exact(fit.centers) - sketch(fit.centers)
-        # The gap also corrects the objectives that were estimated so far.
-        shift = float(gap[:, -1].sum())
+        true, sketched = exact(fit.centers), sketch(fit.centers)
+        if kept and not shrinking and true[:, -1].sum() > kept[1][:, -1].sum() * (1 + _ROUNDING):
+            # The sketch misled, as it can with many classes. Go back, and trust it less far.
+            length = min(length, fit.n_iter - kept[0].n_iter) // 2
+            fit, true, sketched = kept
+            if length < 4:
+                return iterate(rule, exact, fit, stopping)
+        # The error also corrects the objectives that were estimated so far.
+        shift = float(true[:, -1].sum() - sketched[:, -1].sum())
         before = replace(fit, objective=tuple(j + shift - last_shift for j in fit.objective))
-        fit, last_shift = iterate(rule, _plus(sketch, gap), before, stopping), shift
+        kept, last_shift = (before, true, sketched), shift
+        one_round = replace(stopping, max_iter=min(stopping.max_iter, fit.n_iter + length))
+        fit = iterate(rule, _corrected(sketch, true, sketched, n_features), before, one_round)
         move = stopping.change(before.centers, fit.centers)
         # A round leaves a few percent of its move undone.
-        if move <= 20 * stopping.tol or not fit.converged:
+        if move <= 10 * stopping.tol and fit.converged:
             return fit
-        if move > 2 * last_move:  # the sketch misleads, for example by missing a class
-            return iterate(rule, exact, before, stopping)
-        last_move = min(move, last_move / 1.5)
+        shrinking, last_move = move < 0.7 * last_move, min(move, last_move)
     return replace(fit, converged=False)
 
 
-def _plus(sweep: Sweep, gap: np.ndarray) -> Sweep:
-    return lambda centers: sweep(centers) + gap
+def _corrected(sketch: Sweep, true: np.ndarray, sketched: np.ndarray, p: int) -> Sweep:
+    """A sweep that gives `true` where the sketch gave `sketched`. Column p holds the masses.
+
+    Means are shifted and masses scaled. Adding the difference of the sums could make a small
+    class's mass negative, and send its center away.
+    """
+    seen = sketched[:, p : p + 1] > 0
+    mass = np.where(seen, sketched[:, p : p + 1], 1)
+    ratio = seen * true[:, p : p + 1] / mass
+    error = true - ratio * sketched
+
+    def sweep(centers: np.ndarray) -> np.ndarray:
+        sums = sketch(centers)
+        corrected = ratio * sums + error * np.where(seen, sums[:, p : p + 1] / mass, 1)
+        corrected[:, -1] = sums[:, -1] + true[:, -1] - sketched[:, -1]
+        return corrected
+
+    return sweep

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from fcmseg.kernels.jit import kernel
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
 
+_SEGMENT = 384  # of a row: small enough to stay in the cache, and to skip outside a mask
+
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 
@@ -30,15 +32,21 @@ def average_similar(
     """
     p, depth, height, width = x.shape
     x_gain, guide_gain = f32(x_reach**-2), f32(guide_reach**-2)
-    w, total = np.empty(width, f32), np.empty(width, f32)
-    for row in range(first_row, end_row):
+    w, total = np.empty(_SEGMENT, f32), np.empty(_SEGMENT, f32)
+    n_segments = -(-width // _SEGMENT)
+    for piece in range(first_row * n_segments, end_row * n_segments):
+        row, segment = piece // n_segments, piece % n_segments
         z, y = row // height, row % height
-        for j in range(len(offsets)):  # the first offset is the pixel itself
+        start, stop = width * segment // n_segments, width * (segment + 1) // n_segments
+        x0, n_inside = x[0, z, y, start:], np.int32(0)
+        for k in range(stop - start):
+            n_inside = np.int32(n_inside + (x0[k] <= LIMIT))
+        for j in range(len(offsets) if n_inside else 0):  # the first offset is the pixel itself
             z1, y1, dx = z + offsets[j, 0], y + offsets[j, 1], offsets[j, 2]
-            if not (0 <= z1 < depth and 0 <= y1 < height and abs(dx) < width):
+            left, near = max(start, -dx), closeness[j]
+            n, totals = min(stop, width - dx) - left, total[left - start :]
+            if not (0 <= z1 < depth and 0 <= y1 < height and n > 0):
                 continue
-            left, n, near = max(0, -dx), width - abs(dx), closeness[j]
-            totals = total[left:]
             for f in range(p):
                 x0, x1 = x[f, z, y, left:], x[f, z1, y1, left + dx :]
                 g0, g1 = guide[f, z, y, left:], guide[f, z1, y1, left + dx :]
@@ -54,8 +62,8 @@ def average_similar(
                 for k in range(n):
                     sums[k] = (sums[k] if j else f32(0)) + w[k] * x1[k]
         for f in range(p):
-            sums, x0 = out[f, z, y], x[f, z, y]
-            for k in range(width):
+            sums, x0 = out[f, z, y, start:], x[f, z, y, start:]
+            for k in range(stop - start):
                 sums[k] = sums[k] / total[k] if x0[k] <= LIMIT else OUTSIDE
 
 
