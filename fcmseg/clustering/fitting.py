@@ -82,7 +82,9 @@ def fit_centers(rule: Rule, sketch: Samples, settings: Settings, exact: Sweep | 
             for _ in range(settings.n_init)
         )
         fit = min(fits, key=lambda fit: fit.objective[-1])
-    return iterate_with_sketch(rule, exact, sweep, fit, stopping, len(sketch.x)) if exact else fit
+    # Some variants carry further rows in their samples, and others further columns in centers.
+    n_features = min(len(sketch.x), fit.centers.shape[1])
+    return iterate_with_sketch(rule, exact, sweep, fit, stopping, n_features) if exact else fit
 
 
 def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:

@@ -24,10 +24,9 @@ _N_ESTIMATED = 7  # a voxel and its face neighbors, so that each voxel gets seve
 
 def worth_learning(planes: np.ndarray, sigma: float, span: float) -> bool:
     """A few channels, enough patches to learn from, and enough noise for the guide to matter."""
-    volume = len(planes) <= 4 and min(planes.shape[1:]) >= 8
-    return (
-        volume and sigma > 0.02 * span and int(np.count_nonzero(planes[0] <= LIMIT)) >= _N_TRAINING
-    )
+    if len(planes) > 4 or min(planes.shape[1:]) < 8 or sigma <= 0.02 * span:
+        return False
+    return int(np.count_nonzero(planes[0] <= LIMIT)) >= _N_TRAINING
 
 
 def learn_guide(volume: np.ndarray, guide: np.ndarray, sigma: float) -> None:

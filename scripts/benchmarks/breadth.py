@@ -34,14 +34,15 @@ def inputs():
     yield "50 MP photo", photo(50), 5, None
 
 
-def _kmeans_inside(image, n_classes, mask):
-    return kmeans(image if mask is None else image[mask], n_classes, image.shape[-1])
+def _kmeans_inside(image, n_classes, mask, **options):
+    return kmeans(image if mask is None else image[mask], n_classes, image.shape[-1], **options)
 
 
 def unusual_inputs():
     for case, image, n_classes, mask in inputs():
         peer = partial(_kmeans_inside, image, n_classes, mask)
-        peer_time, peer_peak = seconds(peer, 1), peak_bytes(peer) / 1e6
+        peer_time = seconds(peer, 1)
+        peer_peak = peak_bytes(partial(peer, max_iter=1)) / 1e6
         for method in ("fcm", "spatial"):
             call = partial(
                 fcmseg.segment, image, n_classes, method=method, mask=mask, channel_axis=-1

@@ -40,9 +40,9 @@ def photo(megapixels, name="astronaut", floating=False):
     return noisy.round().clip(0, 255).astype(np.uint8)
 
 
-def kmeans(image, n_classes, n_channels=3):
+def kmeans(image, n_classes, n_channels=3, **options):
     rows = image.reshape(-1, n_channels).astype(np.float32)
-    return KMeans(n_classes, random_state=0).fit_predict(rows)
+    return KMeans(n_classes, random_state=0, **options).fit_predict(rows)
 
 
 def versus(case, ours, name, peer):
