@@ -47,8 +47,8 @@ def unusual_inputs():
             call = partial(
                 fcmseg.segment, image, n_classes, method=method, mask=mask, channel_axis=-1
             )
-            peak = peak_bytes(call) / 1e6
             yield versus(f"{method}, {case}, s", seconds(call, 1), "KMeans", peer_time)
+            peak = peak_bytes(call) / 1e6  # after the first call, which loads kernels
             yield versus(f"{method}, {case}, peak MB", peak, "KMeans", peer_peak)
 
 
