@@ -160,7 +160,7 @@ def model_from_dict(stored: dict[str, Any]) -> Model:
     if stored["format"] != FORMAT:
         raise InputError(f"its format is {stored['format']!r}")
     if stored["format_version"] != FORMAT_VERSION:
-        raise InputError(f"format version {stored['format_version']!r} needs a newer fcmseg")
+        raise InputError(f"format version {stored['format_version']!r} is unknown to this release")
     names = tuple(map(str, stored["class_names"]))
     if not 2 <= len(names) <= 255:
         raise InputError(f"it has {len(names)} classes")
