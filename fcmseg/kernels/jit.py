@@ -48,7 +48,9 @@ if hasattr(os, "register_at_fork"):
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
     """A piece of a kernel, called only from kernels in the same file."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    # If it stayed a call, a fresh kernel would use this function's own code and a cached kernel its
+    # reoptimized copy. Those add in another order, so the first run would round differently.
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
     return numba.njit(**options)(function)
 
 
