@@ -175,10 +175,8 @@ class Prepared:
         count, space = self._sample_size, self.space
 
         def draw(grid: Grid) -> tuple[Samples, np.ndarray]:
-            scene = grid.scene
-            return grid.sample(count), space.channels(scene)[scene.sample(count)] / space.white(
-                scene
-            )
+            scene, at = grid.scene, grid.scene.sample(count)
+            return grid.sample_at(at), space.channels(scene)[at] / space.white(scene)
 
         features, values = zip(*self.map(draw), strict=True)
         return joined(features), np.vstack(values)
@@ -242,7 +240,8 @@ def _sketch_part(grid: Grid, count: int) -> tuple[Samples | np.ndarray, int, Any
     scene = grid.scene
     if len(grid.planes) == 1 and (scene.place or scene.n_inside > count // 4):
         return histogram(grid.samples()), scene.n_inside, scene.place and ()
-    return grid.sample(count), scene.n_inside, scene.place and scene.positions(scene.sample(count))
+    at = scene.sample(count)
+    return grid.sample_at(at), scene.n_inside, scene.place and scene.positions(at)
 
 
 def _distinct_features(grid: Grid, limit: int) -> np.ndarray:

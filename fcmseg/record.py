@@ -113,11 +113,16 @@ def claim(path: Path, names: Iterable[str], fields: Record, keep_others: bool) -
         if present[name] in (None, checksum([folder / name])):
             (folder / name).unlink()
         else:
-            spare = (folder / f"{name}.edited{n if n > 1 else ''}" for n in count(1))
-            (folder / name).rename(next(file for file in spare if not file.exists()))
+            set_aside(folder / name)
     if present:
         write_record(path, {**fields, "complete": False, "files": dict.fromkeys(names) | kept})
     return kept
+
+
+def set_aside(path: Path) -> None:
+    """Keep an output that the user has edited, under the first free name that says so."""
+    spare = (path.with_name(f"{path.name}.edited{n if n > 1 else ''}") for n in count(1))
+    path.rename(next(name for name in spare if not name.exists()))
 
 
 def _too_new(path: Path) -> NoReturn:

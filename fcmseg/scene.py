@@ -111,13 +111,12 @@ class Scene:
         total = math.prod(whole)
         share = self.share_inside or (1.0 if self.place else self.n_inside / total)
         draws = min(total, int(count / max(share, 1 / total)))
-        flat = np.arange(draws)
         if 2 * draws < total:  # one from each stretch; a fixed stride would follow stripes
             edges = (np.arange(draws + 1) * (total / draws)).astype(np.int64)
             flat = edges[:-1] + (np.random.default_rng(0).random(draws) * np.diff(edges)).astype(
                 int
             )
-        elif draws < total:
+        else:
             flat = np.arange(total)
         at = np.array(np.unravel_index(flat, whole))
         if self.place:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from isal.isal_zlib import crc32
 from fcmseg.chunked import ome
 from fcmseg.errors import InputError
 from fcmseg.palette import label_colors
+from fcmseg.record import set_aside
 
 # A folder's name, and its map: the name of a stack, and the index in that.
 Wanted = Mapping[str, tuple[str, tuple[int, ...]]]
@@ -63,8 +63,7 @@ def _retire(path: Path, written: str | None) -> None:
         shutil.rmtree(doomed, ignore_errors=True)
         shutil.rmtree(path.rename(doomed))
     else:
-        spare = (path.with_name(f"{path.name}.edited{n if n > 1 else ''}") for n in count(1))
-        path.rename(next(name for name in spare if not name.exists()))
+        set_aside(path)
 
 
 def signature(folder: Path) -> str:

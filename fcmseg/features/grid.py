@@ -33,7 +33,11 @@ class Grid:
 
     def sample(self, count: int) -> Samples:
         """About `count` pixels inside the mask, weighted to stand for all of them."""
-        at, weights = self.scene.sample(count), self.scene.weights
+        return self.sample_at(self.scene.sample(count))
+
+    def sample_at(self, at: tuple[np.ndarray, ...]) -> Samples:
+        """The same, for pixels that `Scene.sample` has already drawn."""
+        weights = self.scene.weights
         each = np.full(len(at[0]), self.scene.n_inside / max(len(at[0]), 1))
         return Samples(values_at(self.planes, at), each if weights is None else each * weights[at])
 

@@ -65,8 +65,8 @@ def has_skull(scene: Scene) -> bool:
     if solid.all():
         return False
     depth = ndimage.distance_transform_edt(solid, steps * np.array(scene.spacing))[solid]
-    shells = (depth / depth.max() * 25).astype(int)
-    profile = np.array([np.median(values[solid][shells == i]) for i in np.unique(shells)])
+    shells, values = (depth / depth.max() * 25).astype(int), values[solid]
+    profile = np.array([np.median(values[shells == i]) for i in np.unique(shells)])
     outer, deep = profile[: max(len(profile) // 3, 2)], np.median(profile[len(profile) // 3 :])
     darkest = int(outer[1:].argmin()) + 1
     return bool(outer[darkest] < 0.7 * min(deep, outer[:darkest].max()))
