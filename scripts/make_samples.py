@@ -4,8 +4,8 @@ import shutil
 from importlib.resources import files
 from pathlib import Path
 
-import imageio.v3 as iio
 import numpy as np
+import PIL.Image
 from phantoms import three_levels
 
 FOLDER = Path(__file__).parents[1] / "sample_images"
@@ -18,9 +18,9 @@ def main():
     shutil.copyfile(files("nilearn") / BRAIN, FOLDER / "brain_t1.nii.gz")
     truth = three_levels()
     noisy = np.random.default_rng(0).normal(np.array([0, 70, 128, 186])[truth], 22)
-    iio.imwrite(FOLDER / "phantom.png", noisy.round().clip(0, 255).astype(np.uint8))
+    PIL.Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(FOLDER / "phantom.png")
     (FOLDER / "truth").mkdir(exist_ok=True)
-    iio.imwrite(FOLDER / "truth" / "phantom.png", truth)
+    PIL.Image.fromarray(truth).save(FOLDER / "truth" / "phantom.png")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from fcmseg.clustering.samples import Samples
+from fcmseg.kernels.layout import CHUNK
 from fcmseg.threads import in_parallel
 
 _WIDE = 8  # from this many features on, a tile no longer fits the L1 cache
@@ -79,8 +80,6 @@ class Rule:
 
 
 def count_chunks(n_samples: int) -> int:
-    from fcmseg.kernels.sweep import CHUNK
-
     return -(-n_samples // CHUNK)
 
 

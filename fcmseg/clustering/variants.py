@@ -18,7 +18,7 @@ _TINY = 1e-12  # the least squared length; a class on one exact value has none o
 
 
 def variant_kernel(kinds: np.ndarray | Variant, table: np.ndarray) -> Callable[..., None]:
-    from fcmseg.kernels.sweep import variant_sweep
+    from fcmseg.kernels.variant_sweep import variant_sweep
 
     kinds = np.full(len(table), kinds, np.int64)
     return partial(variant_sweep, kinds, np.array(table, np.float32, order="C"))

@@ -15,7 +15,7 @@ _XYZ_FROM_RGB = np.array(
 
 def to_lab(rgb: np.ndarray) -> np.ndarray:
     """CIE Lab over 100, in place. scikit-image's takes 30 times the memory of an 8-bit photo."""
-    from fcmseg.kernels.sweep import rgb_to_lab
+    from fcmseg.kernels.lab import rgb_to_lab
 
     flat = rgb.reshape(3, -1)
 

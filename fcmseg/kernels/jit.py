@@ -6,7 +6,9 @@ import functools
 import os
 import sys
 import threading
+import zlib
 from collections.abc import Callable
+from importlib.resources import files
 from typing import Any
 
 import numba
@@ -19,6 +21,11 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
+
+# Numba's disk cache only notices changes in a kernel's own file. The files that kernels share
+# therefore go into each kernel's name, by which the cache finds it.
+_SHARED = ("jit.py", "layout.py", "tiles.py", "variant.py")
+_EDITION = zlib.crc32(b"".join((files(__package__) / name).read_bytes() for name in _SHARED))
 
 
 class _CompileNotice(event.Listener):
@@ -47,7 +54,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A piece of a kernel, called only from kernels in the same file."""
+    """A piece of a kernel, called only from kernels."""
     # If it stayed a call, a fresh kernel would use this function's own code and a cached kernel its
     # reoptimized copy. Those add in another order, so the first run would round differently.
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
@@ -56,6 +63,7 @@ def inner(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that Python calls. It releases the GIL, so plain threads run it in parallel."""
+    function.__qualname__ += f"_{_EDITION:08x}"
     try:
         dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the home folder is writable

@@ -1,7 +1,4 @@
-"""How kernels see an image: float32 planes of shape (features, Z, Y, X), near unit scale.
-
-Kernels freeze these constants into their disk cache: clear it after changing one.
-"""
+"""How kernels see an image: float32 planes of shape (features, Z, Y, X), near unit scale."""
 
 import numpy as np
 
@@ -10,3 +7,7 @@ import numpy as np
 OUTSIDE = np.float32(1e15)
 # Data are clipped to this many times their usual range, which keeps squares within float32.
 LIMIT = np.float32(1e9)
+
+TILE = 1024  # samples that a sweep works on at a time
+# One row of sums a chunk, whichever thread computes it: results do not depend on thread count.
+CHUNK = 8 * TILE

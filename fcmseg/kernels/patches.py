@@ -6,10 +6,9 @@ from numpy.typing import NDArray
 
 from fcmseg.kernels.jit import inner, kernel
 from fcmseg.kernels.layout import LIMIT
+from fcmseg.kernels.tiles import Floats
 
 _TILE = 128
-
-Floats = NDArray[np.float32]
 
 
 @inner

@@ -6,11 +6,9 @@ from numpy.typing import NDArray
 
 from fcmseg.kernels.jit import kernel
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
+from fcmseg.kernels.tiles import Floats, Labels, squared_distances
 
 _SEGMENT = 384  # of a row: small enough to stay in the cache, and to skip outside a mask
-
-Floats = NDArray[np.float32]
-Bytes = NDArray[np.uint8]
 
 
 @kernel
@@ -69,7 +67,7 @@ def average_similar(
 
 @kernel
 def nearest_and_contested(
-    x: Floats, v: Floats, penalty: float, labels: Bytes, contested: Bytes, first: int, end: int
+    x: Floats, v: Floats, penalty: float, labels: Labels, contested: Labels, first: int, end: int
 ) -> None:
     """For samples x (p, n): the nearest center from 1, and whether another is within `penalty`."""
     work = np.empty((4, 512), f32)
@@ -77,10 +75,7 @@ def nearest_and_contested(
     for start in range(first, end, len(d)):
         n = min(len(d), end - start)
         for i in range(len(v)):
-            for f in range(len(x)):
-                xf, vf = x[f, start:], v[i, f]
-                for k in range(n):
-                    d[k] = (d[k] if f else f32(0)) + (xf[k] - vf) * (xf[k] - vf)
+            squared_distances(x, start, n, v[i], d)
             for k in range(n):
                 was = best[k] if i else f32(np.inf)
                 # Conditional stores are several times slower than fmin and arithmetic.
@@ -97,8 +92,8 @@ def nearest_and_contested(
 def follow_neighbors(
     x: Floats,
     v: Floats,
-    labels: Bytes,
-    contested: Bytes,
+    labels: Labels,
+    contested: Labels,
     offsets: NDArray[np.int64],
     closeness: Floats,
     penalty: float,

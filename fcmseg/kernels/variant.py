@@ -4,10 +4,7 @@ from enum import IntEnum
 
 
 class Variant(IntEnum):
-    """A class's cost, and the parameters in its row of the table.
-
-    Kernels freeze these numbers into their disk cache: clear it after changing one.
-    """
+    """A class's cost, and the parameters in its row of the table."""
 
     SQUARED = 0
     KERNEL = 1  # the squared bandwidth

@@ -46,7 +46,7 @@ class _Sheet:
     def sweep(
         self, v: np.ndarray, window: tuple[np.ndarray, ...], powers: list[float], store: bool
     ) -> np.ndarray:
-        from fcmseg.kernels.sweep import neighbor_sweep
+        from fcmseg.kernels.neighbor_sweep import neighbor_sweep
 
         rows = np.zeros((count_chunks(self.lattice.size), len(v), v.shape[1] + 2))
         inputs = self.field, window, np.array(powers, np.float64), self.x, self.w, v, self.m
@@ -139,7 +139,7 @@ class FLICM(_InLoop):
         return sums
 
     def _pass(self, sheet: _Sheet, v: np.ndarray) -> np.ndarray:
-        from fcmseg.kernels.sweep import dissent
+        from fcmseg.kernels.neighbor_sweep import dissent
 
         steps = sheet.lattice.steps(own=False)
         taps = (1 / (1 + np.linalg.norm(steps, axis=1))).astype(np.float32)
