@@ -55,6 +55,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("federated", "figures", "methods"):
+        return import_module(f"fcmseg.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fcmseg' has no attribute {name!r}")
     return getattr(import_module(f"fcmseg.{_HOMES[name]}"), name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -12,20 +11,21 @@ from typing import Any
 import numpy as np
 
 from fcmseg.chunked.fitting import fit_chunked, segment_chunked
-from fcmseg.chunked.opening import open_chunked
-from fcmseg.chunked.store import StoredImage
 from fcmseg.clustering.fitting import unconverged
 from fcmseg.clustering.loop import MAX_ITER, TOL
 from fcmseg.dataset import Scenes, survey
-from fcmseg.errors import FitWarning, InputError
-from fcmseg.image import AUTO, Auto, Image
+from fcmseg.errors import InputError, warn
+from fcmseg.image import AUTO, Auto, Box, Image
 from fcmseg.inputs import load_markers, load_scene, on_image
 from fcmseg.io import as_image
+from fcmseg.io.joining import listed
+from fcmseg.io.opening import open_chunked
+from fcmseg.io.store import StoredImage
 from fcmseg.methods.base import Method, OneImageMethod
 from fcmseg.model import Model
-from fcmseg.request import Request, as_features
+from fcmseg.request import Request
 from fcmseg.result import Segmentation
-from fcmseg.scene import Box, Scene
+from fcmseg.scene import Scene
 from fcmseg.threads import using_threads
 from fcmseg.training import train
 
@@ -103,16 +103,15 @@ def segment(
     array([[1, 1, 2],
            [1, 2, 2]], dtype=uint8)
     """
-    request = Request(
-        _count(n_classes), method, m, as_features(features), contrast,
-        init, n_init, max_iter, tol, stop, random_state,
-    )  # fmt: skip
+    request = Request.of(
+        n_classes, features, method, m, contrast, init, n_init, max_iter, tol, stop, random_state
+    )
     stored = open_chunked(image, request.n_classes, channel_axis)
     image = as_image(stored or image, channel_axis=channel_axis, spacing=spacing, unit=unit)
     if isinstance(image, StoredImage):
         arrays = {"markers": markers, "sample_weight": sample_weight}
         result = segment_chunked(image, mask, request, n_threads, progress, **arrays)
-        _warn(image.name, result.warnings)
+        warn(image.name, result.warnings)
         return result
     if markers is not None:
         markers = load_markers(markers, image)
@@ -129,7 +128,7 @@ def segment(
         )
         result = _segment_scene(image, scene, box, chosen, request)
     result = replace(result, warnings=result.warnings + _empty_classes(result, chosen))
-    _warn(image.name, result.warnings)
+    warn(image.name, result.warnings)
     return result
 
 
@@ -159,10 +158,9 @@ def fit(
     `mask` is one mask for all, or a list with one for each image. The other arguments are those
     of `segment`.
     """
-    request = Request(
-        _count(n_classes), method, m, as_features(features), contrast,
-        init, n_init, max_iter, tol, stop, random_state,
-    )  # fmt: skip
+    request = Request.of(
+        n_classes, features, method, m, contrast, init, n_init, max_iter, tol, stop, random_state
+    )
     sources, masks = with_masks(images, mask)
     read = partial(as_image, channel_axis=channel_axis, spacing=spacing, unit=unit)
     stored = [open_chunked(source, request.n_classes, channel_axis) for source in sources]
@@ -185,14 +183,13 @@ def fit(
             get = cache(load) if len(sources) == 1 else load  # one image is loaded once
             loaders = [partial(get, i) for i in range(len(sources))]
             model = train(Scenes(loaders, name), chosen, request)
-    _warn(name, model.warnings)
+    warn(name, model.warnings)
     return model
 
 
 def with_masks(images: Any, mask: Any) -> tuple[list[Any], Sequence[Any]]:
     """One image or many as a list, and a mask for each."""
-    single = isinstance(images, str) or hasattr(images, "shape") or not isinstance(images, Iterable)
-    sources = [images] if single else list(images)
+    sources = listed(images)
     masks = mask if isinstance(mask, list | tuple) else [mask] * len(sources)
     if not sources or len(masks) != len(sources):
         raise InputError(
@@ -215,13 +212,6 @@ def _segment_scene(
     return model.result(image, scene, on_image(maps, scene, box, image))
 
 
-def _count(n_classes: Any) -> Any:
-    """`n_classes` as a `Request` takes it."""
-    if isinstance(n_classes, str) and n_classes == "auto":
-        return None
-    return 3 if n_classes is None else n_classes
-
-
 def _marked_count(n_classes: Any, highest: int, image: Image) -> int:
     if n_classes is None or n_classes == "auto":
         return max(highest, 2)
@@ -234,20 +224,15 @@ def _marked_count(n_classes: Any, highest: int, image: Image) -> int:
 
 def _empty_classes(result: Segmentation, method: Method) -> tuple[str, ...]:
     labels = result.labels.ravel()
-    glimpsed = np.bincount(labels[:: 1 + len(labels) // 10007], minlength=result.n_classes + 1)
-    unseen = np.flatnonzero(glimpsed[1 : len(glimpsed) - method.n_outlier_classes] == 0) + 1
-    return tuple(f"class {label} is empty" for label in unseen if int(label) not in labels)
-
-
-def _warn(name: str, doubts: Iterable[str]) -> None:
-    for doubt in doubts:
-        warnings.warn(f"{name}: {doubt}", FitWarning, stacklevel=3)
+    found = np.bincount(labels[:: 1 + len(labels) // 10007], minlength=result.n_classes + 1)
+    return method.empty_classes([found[i] or i in labels for i in range(1, len(found))])
 
 
 def _activity(shown: bool, text: str) -> AbstractContextManager[Any]:
     if not shown:
         return nullcontext()
-    from rich.console import Console
     from rich.text import Text
 
-    return Console(stderr=True).status(Text(text))
+    from fcmseg.console import stderr_console
+
+    return stderr_console().status(Text(text))

@@ -59,9 +59,9 @@ def _each(dataset: Dataset, total: int) -> int:
 def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
     """Check that the data can be split into the classes, and fix the features' scale."""
     count = _each(dataset, SURVEY_SIZE)
-    glances = list(
-        dataset.map(partial(_glance, count=count, n_classes=n_classes, features=features))
-    )
+    # Gray has a white level only where it is converted, or pooled with color.
+    may_be_color = dataset.n_images > 1 or features.kind in ("lab", "hsv")
+    glances = list(dataset.map(partial(_glance, count, n_classes, may_be_color)))
     n_channels = max(glance.values.shape[1] for glance in glances)
     color = any(glance.color for glance in glances)
     color |= n_channels == 1 and features.kind in ("lab", "hsv")
@@ -69,11 +69,9 @@ def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
         if (found := glance.values.shape[1]) != n_channels and not (color and found == 1):
             raise InputError(f"{glance.name}: has {found} channel(s), but others have {n_channels}")
     _check_distinct(dataset.name, [glance.distinct for glance in glances], n_classes)
-    # Many chunks have no sample of their own, and their extra values would change the scale.
-    if any(glance.n_sampled is not None for glance in glances):
-        sampled = [replace(g, values=g.values[: g.n_sampled]) for g in glances]
-        if _n_distinct([glance.values.T for glance in sampled], n_classes) == n_classes:
-            glances = sampled
+    values = [glance.values for glance in glances]
+    if features.kind != "own" and _n_distinct([rows.T for rows in values], n_classes) < n_classes:
+        values += [glance.distinct.T for glance in glances]  # rare ones must then set the scale
     whites: dict[str, float] = {}
     for glance in glances if color else ():
         whites[glance.dtype] = max(whites.get(glance.dtype, 0.0), glance.white)
@@ -81,16 +79,12 @@ def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
         _resolved(features, color, n_channels, dataset), 3 if color else n_channels, whites
     )
     if not space.features.pointwise:
-        low, high = np.quantile(np.vstack([g.values[:, :1] for g in glances]), [0.005, 0.995])
+        low, high = np.quantile(np.vstack([rows[:, :1] for rows in values]), [0.005, 0.995])
         space = replace(space, input_range=(float(low), float(high - low) or 1.0))
         unscaled = list(dataset.map(lambda scene: space.unscaled(scene, scene.sample(count))))
     else:
-        scenes = (Scene(glance.values[None, None]) for glance in glances)
-        unscaled = [
-            space.unscaled(scene, scene.sample(scene.n_inside))
-            for scene in scenes
-            if scene.n_inside
-        ]
+        scenes = (Scene(rows[None, None]) for rows in values if len(rows))
+        unscaled = [space.unscaled(scene, scene.sample(scene.n_inside)) for scene in scenes]
     return space.scaled_to(np.hstack(unscaled))
 
 
@@ -102,10 +96,9 @@ class _Glance:
     white: float
     values: np.ndarray  # (n, channels)
     distinct: np.ndarray  # (features, at most n_classes)
-    n_sampled: int | None  # for a chunk, the rows of `values` that come before the rare ones
 
 
-def _glance(scene: Scene, count: int, n_classes: int, features: Features) -> _Glance:
+def _glance(count: int, n_classes: int, may_be_color: bool, scene: Scene) -> _Glance:
     at = scene.sample(count)
     source = scene.data if scene.features is None else scene.features
     values, distinct = scene.data[at], few_distinct(source[at].T, n_classes)
@@ -115,14 +108,8 @@ def _glance(scene: Scene, count: int, n_classes: int, features: Features) -> _Gl
             source.reshape(-1, source.shape[-1]) if inside is None else source[inside[scene.core]]
         )
         distinct = few_distinct(rows.T, n_classes)
-        if scene.features is None:  # rare values must count towards the scale
-            values = np.vstack([values, distinct.T])
-    needs_white = scene.data.shape[-1] == 1 or scene.color
-    white = own_white(scene) if needs_white else 1.0
-    n_sampled = len(at[0]) if scene.place else None
-    return _Glance(
-        scene.name, scene.color, scene.data.dtype.name, white, values, distinct, n_sampled
-    )
+    white = own_white(scene) if scene.color or may_be_color else 1.0
+    return _Glance(scene.name, scene.color, scene.data.dtype.name, white, values, distinct)
 
 
 def _n_distinct(parts: list[np.ndarray], limit: int) -> int:
@@ -196,23 +183,20 @@ class Prepared:
 
     @cached_property
     def _sketch(self) -> tuple[Samples, bool]:
-        bins: Any = 0
-        drawn, places, n_pixels = [], [], 0
-        for part, n_inside, at in self.map(partial(_sketch_part, count=self._sample_size)):
-            n_pixels += n_inside
-            places.append(at)
-            if isinstance(part, Samples):
+        bins, drawn, n_pixels, in_chunks = None, [], 0, True
+        for part in self.map(partial(_sketch_part, count=self._sample_size)):
+            n_pixels, in_chunks = n_pixels + part.n_inside, in_chunks and part.of_chunk
+            if part.bins is None:
                 drawn.append(part)
             else:
-                bins = bins + part
-        sketch = joined(drawn if np.isscalar(bins) else [bin_means(bins), *drawn])
-        everything = np.isscalar(bins) and len(sketch) == n_pixels
-        if all(at is not None for at in places):  # chunks
-            if not drawn:  # Bins this fine are within `tol`, so further passes gain nothing.
-                everything = True
-            elif self.dataset.n_images == 1:  # The image's own order gives the same start.
-                x = sketch.x[:, np.argsort(np.hstack(places))]
-                sketch = Samples(x, np.full(len(sketch), n_pixels / max(len(sketch), 1)))
+                bins = part.bins if bins is None else bins + part.bins
+        binned = [] if bins is None else [bin_means(bins)]
+        sketch = joined([*binned, *(part.samples for part in drawn)])
+        # The bins are within `tol`, so it would not pay to read all chunks again.
+        everything = in_chunks and not drawn if binned else len(sketch) == n_pixels
+        if in_chunks and drawn and self.dataset.n_images == 1:
+            x = sketch.x[:, np.argsort(np.hstack([part.positions for part in drawn]))]
+            sketch = Samples(x, np.full(len(sketch), n_pixels / max(len(sketch), 1)))
         sketch = sketch.select(sketch.w > 0)
         if few_distinct(sketch.x, self.n_classes).shape[1] == self.n_classes:
             return sketch, everything
@@ -235,13 +219,24 @@ def _on_grid(
     return function(prepared_grid(scene, space, prepare))
 
 
-def _sketch_part(grid: Grid, count: int) -> tuple[Samples | np.ndarray, int, Any]:
-    """The part, the pixels that it stands for and, for a chunk, the positions of those drawn."""
+@dataclass(frozen=True, eq=False)
+class _SketchPart:
+    """A histogram, or samples. A chunk's `positions` restore the order that the image has whole."""
+
+    n_inside: int
+    of_chunk: bool
+    bins: np.ndarray | None = None
+    samples: Any = None
+    positions: Any = None
+
+
+def _sketch_part(grid: Grid, count: int) -> _SketchPart:
     scene = grid.scene
-    if len(grid.planes) == 1 and (scene.place or scene.n_inside > count // 4):
-        return histogram(grid.samples()), scene.n_inside, scene.place and ()
+    part = _SketchPart(scene.n_inside, scene.place is not None)
+    if len(grid.planes) == 1 and (part.of_chunk or part.n_inside > count // 4):
+        return replace(part, bins=histogram(grid.samples()))
     at = scene.sample(count)
-    return grid.sample_at(at), scene.n_inside, scene.place and scene.positions(at)
+    return replace(part, samples=grid.sample_at(at), positions=scene.place and scene.positions(at))
 
 
 def _distinct_features(grid: Grid, limit: int) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The errors and warnings that users can cause."""
 
 import math
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterable
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
@@ -17,6 +18,12 @@ class MissingExtraError(InputError, ImportError):
 
 class FitWarning(UserWarning):
     """The fit finished, but its result is doubtful."""
+
+
+def warn(name: str, doubts: Iterable[str]) -> None:
+    """A `FitWarning` for each doubt, from the line that called our caller."""
+    for doubt in doubts:
+        warnings.warn(f"{name}: {doubt}", FitWarning, stacklevel=3)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -16,7 +16,6 @@ import numpy as np
 
 from fcmseg.api import with_masks
 from fcmseg.chunked.fitting import check_chunkable, open_volume
-from fcmseg.chunked.opening import open_chunked
 from fcmseg.clustering.loop import Fit, center_change
 from fcmseg.dataset import prepared_grid
 from fcmseg.errors import InputError, check_number
@@ -25,6 +24,7 @@ from fcmseg.features.space import Features, Space
 from fcmseg.image import AUTO, Auto
 from fcmseg.inputs import load_scene
 from fcmseg.io import as_image
+from fcmseg.io.opening import open_chunked
 from fcmseg.methods.fcm import FCM
 from fcmseg.model import Model, model_from_dict
 from fcmseg.scene import Scene

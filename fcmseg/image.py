@@ -11,6 +11,8 @@ import numpy as np
 
 Family = Literal["array", "picture", "tiff", "medical", "zarr"]
 
+Box = tuple[slice, ...]
+
 WHITE_LEVELS = (1, 255, 4095, 65535)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import Image
+from fcmseg.image import Box, Image
 from fcmseg.io import read_labels
 from fcmseg.markers import impose_markers
 from fcmseg.methods.base import Maps, Method
-from fcmseg.scene import Box, Scene, check_shape, scene_of
+from fcmseg.scene import Scene, check_shape, scene_of
 
 
 def load_scene(

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 
 from fcmseg import __version__
-from fcmseg.chunked.opening import open_chunked
-from fcmseg.chunked.store import StoredImage
 from fcmseg.clustering.loop import Fit
 from fcmseg.dataset import prepared_grid
 from fcmseg.errors import InputError
 from fcmseg.features.space import Features, Space
-from fcmseg.image import AUTO, Auto, Image
+from fcmseg.image import AUTO, Auto, Box, Image
 from fcmseg.inputs import load_scene, on_image
 from fcmseg.io import as_image
+from fcmseg.io.opening import open_chunked
+from fcmseg.io.store import StoredImage
 from fcmseg.methods import Method, make_method
 from fcmseg.methods.base import Maps
 from fcmseg.record import atomic, to_json
 from fcmseg.result import Segmentation
-from fcmseg.scene import Box, Scene
+from fcmseg.scene import Scene
 from fcmseg.threads import using_threads
 
 FORMAT = "fcmseg-model"

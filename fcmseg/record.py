@@ -6,6 +6,7 @@ A record lists the files that belong to it. Only those are ever replaced or remo
 from __future__ import annotations
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, count
@@ -22,15 +23,19 @@ FORMAT_VERSION = 1
 
 Record = dict[str, Any]
 
-_SIGNATURE = f'"format": "{FORMAT}"'
+_MARK = f'"format": "{FORMAT}"'
+
+
+def unfinished(path: Path) -> Path:
+    """Where `path` is written. The name is fixed, so that a rerun clears what a killed run left."""
+    return path.with_name(f".{path.name}.part")
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """A stream that becomes `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The name is fixed, so that a rerun clears what a killed run left.
-    partial = path.with_name(f".{path.name}.part")
+    partial = unfinished(path)
     partial.unlink(missing_ok=True)
     try:
         with partial.open("wb") as stream:
@@ -41,7 +46,7 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 
 
 def checksum(paths: Iterable[Path]) -> str:
-    """The total size and CRC-32 of these files. It detects a change; it is not a signature."""
+    """The total size and CRC-32 of these files. It detects a change, but not tampering."""
     size = value = 0
     for path in paths:
         with path.open("rb") as file:
@@ -50,32 +55,44 @@ def checksum(paths: Iterable[Path]) -> str:
     return f"{size}-{value:08x}"
 
 
-def starts_with(path: Path, signature: str) -> bool:
-    """Whether the signature is among the file's first bytes."""
+def signature(path: Path) -> str:
+    """A file's checksum. A folder may hold hundreds of gigabytes, so its listing stands for it."""
+    if not path.is_dir():
+        return checksum([path])
+    size = value = 0
+    for file in filter(Path.is_file, path.rglob("*")):
+        status = file.stat()
+        entry = (file.relative_to(path).as_posix(), status.st_size, status.st_mtime_ns)
+        size, value = size + status.st_size, value ^ crc32(ascii(entry).encode())
+    return f"{size}-{value:08x}"
+
+
+def starts_with(path: Path, mark: str) -> bool:
+    """Whether the mark is among the file's first bytes."""
     try:
         with path.open("rb") as file:
-            return signature.encode() in file.read(200)
+            return mark.encode() in file.read(200)
     except OSError:
         return False
 
 
-def unclaimed(path: Path, signature: str) -> Path:
-    """`path`, or a name beside it if a file without our signature is already there."""
+def unclaimed(path: Path, mark: str) -> Path:
+    """`path`, or a name beside it if a file without our mark is already there."""
     others = (path.with_stem(f"{path.stem}_fcmseg{n if n > 1 else ''}") for n in count(1))
-    return next(p for p in chain([path], others) if not p.exists() or starts_with(p, signature))
+    return next(p for p in chain([path], others) if not p.exists() or starts_with(p, mark))
 
 
 def record_path(folder: Path, name: str) -> Path:
-    return unclaimed(folder / f"{name}.json", _SIGNATURE)
+    return unclaimed(folder / f"{name}.json", _MARK)
 
 
 def read_record(path: Path) -> Record | None:
     """The record at `path`, or None if there is none."""
-    if not starts_with(path, _SIGNATURE):
+    if not starts_with(path, _MARK):
         return None
     try:
         record = json.loads(path.read_bytes())
-        record["files"] = {n: s for n, s in record["files"].items() if Path(n).name == n}
+        record["files"] = {n: s for n, s in record["files"].items() if _is_plain(n)}
         return record if record["format_version"] <= FORMAT_VERSION else _too_new(path)
     except (json.JSONDecodeError, UnicodeError, LookupError, TypeError, AttributeError):
         return None
@@ -92,37 +109,50 @@ def to_json(value: Any) -> str:
     return json.dumps(jsonable(value), indent=2)
 
 
-def claim(path: Path, names: Iterable[str], fields: Record, keep_others: bool) -> dict[str, Any]:
+def check_free(path: Path, names: Iterable[str]) -> dict[str, str | None]:
+    """Refuse names that others have taken. Returns what the record at `path` lists."""
+    owned = (read_record(path) or {"files": {}})["files"]
+    for name in names:
+        if name not in owned and path.with_name(name).exists():
+            raise InputError(
+                f"{path.with_name(name)} exists, and no record says that fcmseg wrote it; "
+                "move it, or choose another output folder"
+            )
+    return owned
+
+
+def claim(path: Path, names: list[str], fields: Record, keep_others: bool) -> dict[str, Any]:
     """Make way for these files beside the record at `path`, and note that they are ours.
 
     The record's other files are removed unless `keep_others`. Returns those that stay.
     """
-    folder, names = path.parent, list(names)
-    owned = (read_record(path) or {"files": {}})["files"]
-    for name in names:
-        if name not in owned and (folder / name).exists():
-            raise InputError(
-                f"{folder / name} exists, and no record says that fcmseg wrote it; "
-                "move it, or choose another output folder"
-            )
-    present = {name: known for name, known in owned.items() if (folder / name).is_file()}
+    owned = check_free(path, names)
+    present = {name: known for name, known in owned.items() if path.with_name(name).exists()}
     kept = {name: known for name, known in present.items() if keep_others and name not in names}
     # From here on, a kill leaves an unfinished record that still lists every file of ours.
     write_record(path, {**fields, "complete": False, "files": dict.fromkeys(names) | present})
     for name in present.keys() - kept.keys():
-        if present[name] in (None, checksum([folder / name])):
-            (folder / name).unlink()
-        else:
-            set_aside(folder / name)
+        _retire(path.with_name(name), present[name])
     if present:
         write_record(path, {**fields, "complete": False, "files": dict.fromkeys(names) | kept})
     return kept
 
 
-def set_aside(path: Path) -> None:
-    """Keep an output that the user has edited, under the first free name that says so."""
-    spare = (path.with_name(f"{path.name}.edited{n if n > 1 else ''}") for n in count(1))
-    path.rename(next(name for name in spare if not name.exists()))
+def _retire(path: Path, written: str | None) -> None:
+    """Remove an earlier output. One that the user has edited gets a name that says so."""
+    if (path.is_dir() and path.suffix != ".zarr") or written not in (None, signature(path)):
+        spare = (path.with_name(f"{path.name}.edited{n if n > 1 else ''}") for n in count(1))
+        path.rename(next(name for name in spare if not name.exists()))
+    elif path.is_dir():
+        doomed = path.with_name(f".{path.name}.old")  # Half removed, it would still open.
+        shutil.rmtree(doomed, ignore_errors=True)
+        shutil.rmtree(path.rename(doomed))
+    else:
+        path.unlink()
+
+
+def _is_plain(name: str) -> bool:
+    return Path(name).name == name and name not in ("", "..")
 
 
 def _too_new(path: Path) -> NoReturn:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fcmseg.clustering.fitting import Settings
+from fcmseg.clustering.loop import MAX_ITER, TOL
 from fcmseg.clustering.seeding import searching
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features.space import Features
@@ -21,16 +22,25 @@ class Request:
     """See `fcmseg.segment`. Here `n_classes` is None for an automatic count."""
 
     n_classes: int | None
-    method: str | Method
-    m: float | None
     features: Features
-    contrast: str | None
-    init: Any
-    n_init: int
-    max_iter: int
-    tol: float
-    stop: str
-    random_state: int | None
+    method: str | Method = "auto"
+    m: float | None = None
+    contrast: str | None = None
+    init: Any = "k-means++"
+    n_init: int = 1
+    max_iter: int = MAX_ITER
+    tol: float = TOL
+    stop: str = "centers"
+    random_state: int | None = 0
+
+    @classmethod
+    def of(cls, n_classes: Any = None, features: Any = "auto", *args: Any, **more: Any) -> Request:
+        """From the arguments as a user gives them."""
+        if isinstance(n_classes, str) and n_classes == "auto":
+            n_classes = None
+        elif n_classes is None:
+            n_classes = 3
+        return cls(n_classes, as_features(features), *args, **more)
 
     def __post_init__(self) -> None:
         if self.n_classes is not None:
@@ -44,8 +54,9 @@ class Request:
         if self.contrast is not None:
             object.__setattr__(self, "contrast", str(self.contrast).lower())
             check_choice("contrast", self.contrast, TISSUES)
-            if self.n_classes != 3:
+            if self.n_classes not in (3, None):
                 raise InputError("contrast names three tissues, so n_classes must be 3")
+            object.__setattr__(self, "n_classes", 3)
         # A wrong option should fail before any file is read.
         self.settings(self.n_classes or 2)
         self.method_for(None)

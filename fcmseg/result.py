@@ -150,9 +150,9 @@ class Segmentation:
     def save(self, folder: str | PathLike[str], **options: Any) -> Any:
         """Write labels, memberships, an overlay and a record of the run into a folder.
 
-        `options` are `name`, `save`, `format` and `bids`: see `fcmseg.outputs.save_result`.
+        `options` are `name`, `save`, `format` and `bids`: see `fcmseg.outputs.saving.save_result`.
         """
-        from fcmseg.outputs import save_result
+        from fcmseg.outputs.saving import save_result
 
         return save_result(self, Path(folder), **options)
 

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import Image
-
-Box = tuple[slice, ...]
+from fcmseg.image import Box, Image
+from fcmseg.io.pixels import both_valid, is_gray
 
 
 @dataclass(frozen=True)
@@ -151,10 +150,10 @@ def scene_of(
     given = {key: lifted(array, n_spatial) for key, array in arrays.items() if array is not None}
     limits = [lifted(m, n_spatial) for m in (image.valid, mask) if isinstance(m, np.ndarray)]
     limits += [_finite(array) for array in (data, given.get("features")) if _has_gaps(array)]
-    inside = np.ascontiguousarray(np.logical_and.reduce(limits)) if limits else None
-    if inside is not None and inside.all():
-        inside = None
-    color = image.color and not all_gray(data, inside)
+    if (inside := both_valid(*limits)) is not None:
+        inside = np.ascontiguousarray(inside)
+    # A gray image saved as RGB must give the same result as when saved as gray.
+    color = image.color and not is_gray(data, inside)
     spacing = image.spacing or (1.0,) * n_spatial
     return Scene(
         data[..., :1] if image.color and not color else data,
@@ -185,14 +184,3 @@ def _has_gaps(array: np.ndarray | None) -> bool:
 
 def _finite(array: Any) -> np.ndarray:
     return np.logical_and.reduce([np.isfinite(array[..., i]) for i in range(array.shape[-1])])
-
-
-def all_gray(rgb: np.ndarray, inside: np.ndarray | None) -> bool:
-    """A gray image saved as RGB must give the same result as when saved as gray."""
-    for step in (8, 1):  # a glance settles it for nearly all color images
-        part = np.s_[:, ::step, ::step]
-        red, green, blue = np.moveaxis(rgb[part], -1, 0)
-        differs = (red != green) | (red != blue)
-        if (differs if inside is None else differs & inside[part]).any():
-            return False
-    return True

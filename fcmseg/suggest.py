@@ -10,7 +10,6 @@ import numpy as np
 
 from fcmseg.clustering.count import MOST_CLASSES, condensed
 from fcmseg.clustering.fitting import safe_fuzzifier
-from fcmseg.clustering.loop import MAX_ITER, TOL
 from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.validity import DIRECTIONS, Ratings, rate_counts
 from fcmseg.counting import count_of
@@ -23,7 +22,7 @@ from fcmseg.inputs import load_scene
 from fcmseg.io import as_image
 from fcmseg.jsonable import jsonable
 from fcmseg.methods.base import Method, OneImageMethod
-from fcmseg.request import Request, as_features
+from fcmseg.request import Request
 from fcmseg.threads import using_threads
 
 if TYPE_CHECKING:
@@ -115,10 +114,7 @@ def suggest_classes(
     bias correction. The other arguments are those of `segment`.
     """
     check_number("max_classes", max_classes, at_least=2, at_most=64, whole=True)
-    request = Request(
-        None, method, m, as_features(features), None,
-        "k-means++", 1, MAX_ITER, TOL, "centers", random_state,
-    )  # fmt: skip
+    request = Request.of("auto", features, method, m, random_state=random_state)
     image = as_image(image, channel_axis=channel_axis, spacing=spacing)
     chosen = request.method_for(image)
     if isinstance(chosen, OneImageMethod):

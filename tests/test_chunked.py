@@ -9,9 +9,11 @@ from scipy import ndimage
 from volumes import agreement, phases
 
 import fcmseg
-from fcmseg.chunked import blocks, memory, opening
-from fcmseg.chunked.store import RawFile
+from fcmseg import memory
+from fcmseg.chunked import blocks
 from fcmseg.features.space import Features
+from fcmseg.io import opening
+from fcmseg.io.store import RawFile
 from fcmseg.methods import METHODS
 
 da = pytest.importorskip("dask.array")
@@ -184,7 +186,7 @@ def test_blocks_fit_their_budget_and_share_no_output_chunk(grain):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("read_bytes", [1, 100, 10**6])
 def test_raw_windows(tmp_path, monkeypatch, order, read_bytes):
-    monkeypatch.setattr("fcmseg.chunked.store._READ_BYTES", read_bytes)
+    monkeypatch.setattr("fcmseg.io.store._READ_BYTES", read_bytes)
     array = np.arange(5 * 6 * 7, dtype=">i2").reshape(5, 6, 7)
     (tmp_path / "raw").write_bytes(b"head" + array.tobytes(order))
     raw = RawFile(tmp_path / "raw", 4, array.shape, array.dtype, order == "F")
@@ -217,7 +219,7 @@ def test_only_a_job_above_the_ulimit_leaves_the_in_memory_path(tmp_path):
     np.lib.format.open_memmap(tmp_path / "large.npy", "w+", np.uint8, (600, 600, 600))
     script = """
 import resource, sys, fcmseg
-from fcmseg.chunked.opening import open_chunked
+from fcmseg.io.opening import open_chunked
 fcmseg.segment("small.npy", method="fcm").save("out")
 assert not {"dask", "zarr"} & set(sys.modules)
 resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, -1))

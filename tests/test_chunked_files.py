@@ -11,8 +11,9 @@ import tifffile
 from volumes import agreement, phases
 
 import fcmseg
-from fcmseg.chunked import blocks, opening
+from fcmseg.chunked import blocks
 from fcmseg.cli import main
+from fcmseg.io import opening
 
 da = pytest.importorskip("dask.array")
 zarr = pytest.importorskip("zarr")
@@ -206,7 +207,7 @@ def test_saving_spares_what_the_user_made(tmp_path):
     assert stored("out/image_labels.zarr").max() == 3
     assert (tmp_path / "out/image_uncertainty.zarr").exists()
     zarr.create_array("out/mine_labels.zarr", data=VOLUME)
-    with pytest.raises(ValueError, match="is not fcmseg's"):
+    with pytest.raises(ValueError, match="no record says that fcmseg wrote it"):
         result.save("out", name="mine")
 
 

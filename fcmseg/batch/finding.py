@@ -14,7 +14,7 @@ from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source, companions
 from fcmseg.errors import InputError, MissingExtraError
 from fcmseg.io.formats import format_of, is_zarr, natural_key, split_name
-from fcmseg.io.reading import Combine
+from fcmseg.io.joining import Combine
 from fcmseg.record import read_record
 
 _FEWEST_SLICES_FOR_HINT = 5

@@ -14,7 +14,7 @@ import fcmseg
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source, content_checksum
 from fcmseg.io.formats import is_zarr
-from fcmseg.outputs import Names, bids_entities
+from fcmseg.outputs.names import Names, bids_entities
 from fcmseg.record import Record, read_record, record_path
 
 

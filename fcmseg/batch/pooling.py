@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # What one input can raise without being a fault of ours.
 INPUT_ERRORS = (ValueError, OSError, MemoryError)
-MODEL_SIGNATURE = '"format": "fcmseg-model"'
+MODEL_MARK = '"format": "fcmseg-model"'
 
 
 def usable(
@@ -52,7 +52,7 @@ def fit_pooled(sources: list[Source], settings: Settings) -> Model:
 
 
 def check_model_path(path: Path) -> None:
-    if path.exists() and not starts_with(path, MODEL_SIGNATURE):
+    if path.exists() and not starts_with(path, MODEL_MARK):
         raise InputError(
             f"{path} exists and is not a model; choose another name, such as model.json"
         )

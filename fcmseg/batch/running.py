@@ -13,12 +13,12 @@ import fcmseg
 from fcmseg.batch.finding import Found
 from fcmseg.batch.outcome import Outcome, Run, failure
 from fcmseg.batch.planning import Job, digest, plan
-from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_SIGNATURE, fit_pooled, usable
+from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_MARK, fit_pooled, usable
 from fcmseg.batch.report import write_report
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.table import write_table
-from fcmseg.chunked.opening import check_writable
-from fcmseg.outputs import save_result
+from fcmseg.io.opening import check_writable
+from fcmseg.outputs.saving import save_result
 from fcmseg.record import Record, checksum, unclaimed
 from fcmseg.threads import available_cores, using_threads
 
@@ -97,7 +97,7 @@ def _shared_model(
     if not sources:
         return None, None, errors
     model = fit_pooled(sources, settings)
-    model.save(unclaimed(output / "pooled_model.json", MODEL_SIGNATURE))
+    model.save(unclaimed(output / "pooled_model.json", MODEL_MARK))
     return model, digest(model.to_dict()), errors
 
 

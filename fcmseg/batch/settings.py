@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from fcmseg.api import segment
 from fcmseg.batch.source import Source
-from fcmseg.chunked.store import StoredImage
-from fcmseg.outputs import DEFAULT_SAVE
-from fcmseg.request import Request, as_features
+from fcmseg.io.store import StoredImage
+from fcmseg.outputs.choices import DEFAULT_SAVE
 
 
 @dataclass(frozen=True)
@@ -65,13 +62,3 @@ class Settings:
 
     def label_options(self, source: Source) -> dict[str, Any]:
         return {**({"mask": False} if self.mask is False else {}), **self.label_files(source)}
-
-
-def check_options(options: dict[str, Any]) -> None:
-    """Refuse wrong options once, before they fail every input in turn."""
-    defaults = inspect.signature(segment).parameters
-    values = {f.name: options.get(f.name, defaults[f.name].default) for f in fields(Request)}
-    n_classes = options.get("n_classes", 3)
-    values["n_classes"] = None if n_classes == "auto" else n_classes
-    values["features"] = as_features(values["features"])
-    Request(**values)

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fcmseg.chunked.opening import open_chunked, open_stack
-from fcmseg.chunked.saving import signature
-from fcmseg.chunked.store import StoredImage
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.formats import is_zarr, split_name
-from fcmseg.io.reading import Combine, read_image
-from fcmseg.outputs import bids_entities
-from fcmseg.record import checksum
+from fcmseg.io.joining import Combine, read_image
+from fcmseg.io.opening import open_chunked, open_stack
+from fcmseg.io.store import StoredImage
+from fcmseg.outputs.names import bids_entities
+from fcmseg.record import checksum, signature
 
 # A header's voxels are in a file of the same name with one of these suffixes.
 _RAW = (".raw", ".raw.gz", ".zraw")

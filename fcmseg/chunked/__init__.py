@@ -1,5 +1,5 @@
 """Segments images that are larger than memory, a block at a time.
 
 Blocks go through the same kernels and the same loop as whole images; Dask only schedules them.
-Deciding between the two paths (`opening`) imports neither Dask nor Zarr.
+`io.opening` decides which images come here.
 """

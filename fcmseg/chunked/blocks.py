@@ -9,8 +9,9 @@ from itertools import product
 
 import numpy as np
 
-from fcmseg.chunked.store import Store
-from fcmseg.scene import Box, Place
+from fcmseg.image import Box
+from fcmseg.io.store import Store
+from fcmseg.scene import Place
 
 Index = tuple[int, ...]
 

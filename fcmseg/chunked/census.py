@@ -16,8 +16,10 @@ from fcmseg.chunked.volume import Volume
 from fcmseg.features.noise import measure_noise, noise_patches
 from fcmseg.features.padding import line_indices, padding_value
 from fcmseg.features.space import Space
+from fcmseg.image import Box
+from fcmseg.io.pixels import is_gray
 from fcmseg.kernels.layout import LIMIT
-from fcmseg.scene import Box, Scene, all_gray, box_around
+from fcmseg.scene import Scene, box_around
 
 _PATCH_HALO = 4
 
@@ -124,7 +126,7 @@ def _count(crossings: Crossings, window: Scene) -> _Count:
         if scene.inside is not None:
             values[~np.moveaxis(scene.inside, axis, -1)[tuple(at)]] = np.nan
         lines[axis] = numbers, values
-    gray = not scene.color or all_gray(scene.data, scene.inside)
+    gray = not scene.color or is_gray(scene.data, scene.inside)
     inside: Any = True if scene.inside is None else scene.inside[..., None]
     top = float(scene.data.max(initial=0, where=inside))
     return _Count(scene.n_inside, scene.used_slices(), top, gray, Glimpse.of(window), lines)

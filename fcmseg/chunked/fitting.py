@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fcmseg.chunked.blocks import plan_blocks
-from fcmseg.chunked.memory import bytes_per_pixel, spare_address_space
-from fcmseg.chunked.opening import MOST_AUTOMATIC_CLASSES, open_mask
-from fcmseg.chunked.store import StoredImage
 from fcmseg.clustering.samples import few_distinct
 from fcmseg.dataset import Dataset, Scenes, survey
 from fcmseg.errors import InputError, check_number, import_extra
 from fcmseg.features.space import Features, Space
+from fcmseg.io.opening import MOST_AUTOMATIC_CLASSES, open_mask
+from fcmseg.io.store import StoredImage
+from fcmseg.memory import bytes_per_pixel, spare_address_space
 from fcmseg.methods import METHODS, Method
 from fcmseg.methods.spatial import Spatial
 from fcmseg.model import Model
@@ -23,11 +24,6 @@ from fcmseg.training import train
 if TYPE_CHECKING:
     from fcmseg.chunked.volume import Volume
     from fcmseg.result import Segmentation
-
-# The smoothing fades long before the end of its reach. Under noise as strong as the contrast,
-# these halos moved centers by 2e-5 of their gap and memberships by 3e-4, and changed no label.
-_FITTING_HALO = 4
-_SMOOTHING_HALO = 8
 
 
 def check_chunkable(name: str, method: Method, features: Features, **arrays: Any) -> None:
@@ -58,19 +54,19 @@ def open_volume(
     if n_threads is not None:
         check_number("n_threads", n_threads, at_least=1, whole=True)
     spare_address_space()
-    store, smooths = image.store, isinstance(method, Spatial)
+    store = image.store
     size = bytes_per_pixel(store.dtype, store.n_channels, n_classes or MOST_AUTOMATIC_CLASSES)
     asked_for = store.is_dask or image.family == "zarr"
     notes = () if asked_for else ("read in chunks, so the maps are Dask arrays, saved as Zarr",)
     volume = Volume(
         image,
         None if mask is None or mask is False else open_mask(mask, image),
-        plan_blocks(store, _SMOOTHING_HALO if smooths else method.halo or 0, size),
+        plan_blocks(store, method.halo or 0, size),
         size,
         Facts(image.name, image.spacing, mask is not None, image.color, notes=notes),
         Runner(n_threads, progress),
     )
-    return counted(volume, without_padding=smooths)
+    return counted(volume, without_padding=isinstance(method, Spatial))
 
 
 def fit_volumes(
@@ -90,8 +86,7 @@ def fit_volumes(
             bare = Scenes([lambda: scene], bare.name)
     space = method.adapt(survey(bare, request.features, n_classes))
     volumes = [_ready(volume, method, space) for volume in volumes]
-    halo = _FITTING_HALO if isinstance(method, Spatial) else method.halo or 0
-    fitted = Volumes([volume.for_pass("Fitting", halo) for volume in volumes], small)
+    fitted = Volumes([volume.for_pass("Fitting", method.fitting_halo) for volume in volumes], small)
     return train(fitted, method, request, space=space), volumes
 
 
@@ -115,7 +110,7 @@ def segment_chunked(
 
     volume = open_volume(image, mask, method, request.n_classes, n_threads, progress)
     model, [volume] = fit_volumes([volume], method, request)
-    return lazy_result(volume, model)
+    return replace(lazy_result(volume, model), fitted_here=True)
 
 
 def fit_chunked(

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import dask
@@ -17,12 +17,13 @@ from fcmseg.chunked.blocks import Index
 from fcmseg.chunked.tasks import lazy_array
 from fcmseg.chunked.volume import Volume
 from fcmseg.dataset import prepared_grid
+from fcmseg.errors import warn
 from fcmseg.features.grid import Grid
-from fcmseg.image import Image
+from fcmseg.image import Box, Image
 from fcmseg.methods.base import Maps, Method
 from fcmseg.model import Model
 from fcmseg.result import Segmentation
-from fcmseg.scene import Box, Scene
+from fcmseg.scene import Scene
 from fcmseg.summary import class_sums, normalized_entropy
 
 _PREVIEW_MEMBERSHIPS = 3 * 2**21
@@ -49,6 +50,7 @@ class ChunkedSegmentation(Segmentation):
 
     volume: Volume = field(kw_only=True)
     model: Model = field(kw_only=True)
+    fitted_here: bool = field(default=False, kw_only=True)
     _digests: list[Digest] = field(default_factory=list, kw_only=True)
 
     @cached_property
@@ -96,8 +98,15 @@ class ChunkedSegmentation(Segmentation):
     def digest(self, targets: list[Target] | None = None) -> Digest:
         """Run the pass if it has not run, or if it is to write maps."""
         if targets or not self._digests:
-            self._digests[:] = [self._run(targets or [])]
+            digest = self._run(targets or [])
+            if self.fitted_here and not self._digests:
+                self._report(self.model.method.empty_classes(digest.sums[:, 0].tolist()))
+            self._digests[:] = [digest]
         return self._digests[0]
+
+    def _report(self, doubts: tuple[str, ...]) -> None:
+        object.__setattr__(self, "warnings", self.warnings + doubts)
+        warn(self.image.name, doubts)
 
     @cached_property
     def _steps(self) -> tuple[int, ...]:
@@ -151,7 +160,7 @@ def _fields(source: Any, kind: Any, **changes: Any) -> dict[str, Any]:
 def _lazy_image(volume: Volume) -> Image:
     stored, bare = volume.image, replace(volume.blocks, halo=0)
     graph = replace(volume, blocks=bare, mask=None).graph
-    layer = graph.tasks(lambda index: np.ma.getdata, bare)
+    layer = graph.tasks(lambda index: attrgetter("values"), bare)
     data = lazy_array(layer, bare, np.asarray, stored.data.dtype, trailing=(stored.n_channels,))
     return Image(**_fields(stored, Image, data=data if stored.channel_axis else data[..., 0]))
 

@@ -21,8 +21,8 @@ from isal.isal_zlib import compress, decompress
 
 from fcmseg.chunked import blocks as planning
 from fcmseg.chunked.blocks import Blocks, Index
-from fcmseg.chunked.memory import usable_memory
-from fcmseg.chunked.store import Store
+from fcmseg.io.store import Store
+from fcmseg.memory import usable_memory
 from fcmseg.threads import available_cores, using_threads
 
 # Gives the function for one block, which takes that block's window of each store.

@@ -12,10 +12,10 @@ import numpy as np
 from fcmseg.chunked.blocks import Blocks, Index, plan_blocks
 from fcmseg.chunked.glimpse import Glimpse
 from fcmseg.chunked.padding import Padding
-from fcmseg.chunked.store import Store, StoredImage
 from fcmseg.chunked.tasks import Graph, Runner, Work
-from fcmseg.image import Image
-from fcmseg.scene import Box, Place, Scene, scene_of
+from fcmseg.image import Box, Image
+from fcmseg.io.store import Pixels, Store, StoredImage
+from fcmseg.scene import Place, Scene, scene_of
 
 T = TypeVar("T")
 
@@ -43,13 +43,15 @@ class Facts:
         self,
         place: Place | None,
         padding: Padding | None,
-        pixels: np.ma.MaskedArray,
-        mask: np.ma.MaskedArray | None = None,
+        pixels: Pixels,
+        mask: Pixels | None = None,
     ) -> Scene:
-        valid: Any = ~np.ma.getmaskarray(pixels).any(axis=-1) if np.ma.is_masked(pixels) else None
-        wanted = None if mask is None else (np.nan_to_num(mask.filled(0), posinf=0) != 0).any(-1)
-        data = pixels.data[..., :1] if self.gray_as_rgb else pixels.data
-        scene = scene_of(Image(data, -1, valid=valid, spacing=self.spacing), wanted)
+        wanted = None
+        if mask is not None:
+            wanted = (np.nan_to_num(mask.values, posinf=0, neginf=0) != 0).any(-1)
+            wanted &= True if mask.valid is None else mask.valid
+        data = pixels.values[..., :1] if self.gray_as_rgb else pixels.values
+        scene = scene_of(Image(data, -1, valid=pixels.valid, spacing=self.spacing), wanted)
         if padding is not None:
             scene = scene.without(padding.where(scene), "")
         scene = replace(
@@ -98,7 +100,7 @@ class Volume:
 
     def scene_from(self, values: np.ndarray) -> Scene:
         """Loose values (Z, Y, X, channels), read as the image's own are."""
-        return replace(self.facts, spacing=None).scene(None, None, np.ma.asarray(values))
+        return replace(self.facts, spacing=None).scene(None, None, Pixels(values))
 
     def map(self, function: Callable[[Scene], T]) -> Iterator[T]:
         return self.map_each(lambda index: function)

@@ -88,7 +88,7 @@ def segment(
 
 def _settings(given: dict[str, Any], model: Path | None) -> Settings:
     from fcmseg.batch import Settings
-    from fcmseg.outputs import checked_format, checked_save
+    from fcmseg.outputs.choices import checked_format, checked_save
 
     shared.exclusive(pooled=given["pooled"], model=model, markers=given["markers"])
     options = shared.fit_options(given)

@@ -10,8 +10,6 @@ import numpy as np
 from fcmseg.features import patches
 from fcmseg.threads import in_parallel
 
-HALO = 14  # 2 pixels each for the guide, the first pass, up to 4 later passes, and the vote
-
 _ANY = 1e11  # a reach that takes in all data, but no excluded pixel
 _BLUR = 0.8  # the guide's width, in pixels
 _WINDOW = 1.5  # the width of the neighbors' weights

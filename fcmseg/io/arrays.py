@@ -12,10 +12,11 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io import npy
-from fcmseg.io.checks import decoding
-from fcmseg.io.formats import split_name
+from fcmseg.io.checks import decoding, is_from
+from fcmseg.io.formats import is_zarr, split_name
 from fcmseg.io.layout import checked, from_array
-from fcmseg.io.reading import read_image
+from fcmseg.io.ome_zarr import open_zarr
+from fcmseg.io.reading import read_path
 
 
 def as_image(
@@ -39,11 +40,6 @@ def as_image(
     return image if unit is None else replace(image, unit=str(unit))
 
 
-def is_from(source: object, package: str) -> bool:
-    """Whether a package defines the object's class or a base of it, without importing it."""
-    return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)
-
-
 def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
     if isinstance(source, Image):
         return source
@@ -51,8 +47,10 @@ def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
         return _wrap(source(), channel_axis, name)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
+        if is_zarr(path):
+            return open_zarr(path, channel_axis).load()
         if channel_axis is AUTO or split_name(path)[1] != ".npy":
-            return read_image(path)
+            return read_path(path)
         with decoding(path):
             return replace(from_array(npy.load(path), channel_axis, str(path)), path=path)
     if isinstance(source, list | tuple):
@@ -60,6 +58,8 @@ def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
             'a list of images is ambiguous: use read_image(images, combine="channels") or '
             'combine="slices" to make one image of them, or fit(images) for one set of classes'
         )
+    if is_from(source, "zarr"):
+        return open_zarr(source, channel_axis).load()
     if is_from(source, "nibabel") and hasattr(source, "affine"):
         from fcmseg.io.nifti import from_nibabel
 

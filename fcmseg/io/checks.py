@@ -41,3 +41,8 @@ def decoding(name: object) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"{name}: damaged, truncated or unsupported file ({cause})") from error
+
+
+def is_from(source: object, package: str) -> bool:
+    """Whether a package defines the object's class or a base of it, without importing it."""
+    return any(kind.__module__.partition(".")[0] == package for kind in type(source).__mro__)

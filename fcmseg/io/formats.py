@@ -23,7 +23,7 @@ SUFFIXES = {
     }.items()
     for suffix in suffixes.split()
 }
-_NAMED = (*SUFFIXES, ".ome.zarr", ".zarr")  # Zarr is a folder, which `chunked` reads.
+_NAMED = (*SUFFIXES, ".ome.zarr", ".zarr")  # Zarr is a folder, which `ome_zarr` reads.
 
 # These modules also have `write(stream, values, like, extension, colors)`.
 WRITABLE = ("png", "tif", "nii.gz", "nii", "npy")
@@ -46,7 +46,7 @@ def format_of(path: Path) -> str | None:
 
 
 def is_zarr(path: Path) -> bool:
-    """Whether this is the folder of a Zarr array or group, which is read in chunks."""
+    """Whether this is the folder of a Zarr array or group."""
     return any(isfile(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))  # noqa: PTH113
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from fcmseg.errors import InputError
 from fcmseg.image import AUTO, Auto, Image
-from fcmseg.io.arrays import as_image, is_from
-from fcmseg.io.checks import decoding
+from fcmseg.io.arrays import as_image
+from fcmseg.io.checks import decoding, is_from
 from fcmseg.io.formats import reader_of, split_name
 from fcmseg.io.grids import onto_grid
 from fcmseg.io.pixels import is_gray

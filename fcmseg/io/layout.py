@@ -18,18 +18,23 @@ def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) ->
     data = np.asarray(array)
     present = ~np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     stated = channel_axis is not AUTO
-    if channel_axis is AUTO:
-        channel_axis = -1 if data.ndim == 3 and data.shape[-1] in (3, 4) else None
-    if channel_axis is None:
+    if (channel_axis := channel_axis_of(data.shape, channel_axis)) is None:
         return Image(data, valid=present)
-    if not isinstance(channel_axis, int | np.integer) or not -data.ndim <= channel_axis < data.ndim:
-        raise InputError(f"channel_axis={channel_axis!r} is not an axis of shape {data.shape}")
     data, opaque = np.moveaxis(data, channel_axis, -1), None
     if data.ndim == 3 and data.shape[-1] == 4 and (not stated or _is_alpha(data[..., 3])):
         data, opaque = split_alpha(data)
     color = data.ndim == 3 and data.shape[-1] == 3
     valid = both_valid(opaque, None if present is None else np.asarray(present.all(channel_axis)))
     return Image(*squeeze_channel(data), color, valid)
+
+
+def channel_axis_of(shape: tuple[int, ...], given: int | Auto | None) -> int | None:
+    if given is AUTO:
+        return -1 if len(shape) == 3 and shape[-1] in (3, 4) else None
+    axes = range(-len(shape), len(shape))
+    if given is not None and not (isinstance(given, int | np.integer) and given in axes):
+        raise InputError(f"channel_axis={given!r} is not an axis of shape {shape}")
+    return given
 
 
 def checked(image: Image, name: str = "the image") -> Image:

@@ -8,9 +8,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fcmseg.image import AUTO, Image
-from fcmseg.io.checks import check_size
+from fcmseg.image import AUTO, Auto, Image
+from fcmseg.io.checks import check_size, decoding
 from fcmseg.io.layout import from_array
+from fcmseg.io.store import RawFile, StoredImage, stored_array
 
 
 def read(path: Path) -> Image:
@@ -21,6 +22,17 @@ def load(path: Path) -> np.ndarray:
     mapped = np.load(path, mmap_mode="r")
     check_size(path, mapped.shape)
     return np.array(mapped)  # A map would change, or crash, if the file were rewritten.
+
+
+def open_npy(path: Path, channel_axis: int | Auto | None) -> StoredImage:
+    from numpy.lib import format as npy
+
+    with decoding(path), path.open("rb") as file:
+        first = npy.read_magic(file) == (1, 0)
+        header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+        shape, fortran, dtype = header(file)
+        array = RawFile(path.absolute(), file.tell(), shape, dtype, fortran)
+    return stored_array(array, channel_axis, str(path), path=path)
 
 
 def write(

@@ -7,6 +7,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +19,7 @@ from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.checks import check_size, shape_text
 from fcmseg.io.pixels import both_valid, is_gray, squeeze_channel, upright
+from fcmseg.io.store import Pixels, Store
 from fcmseg.io.tiff_geometry import TiffHeader, read_header, read_spacing, write_options
 
 _NODATA_TAG = 42113
@@ -26,31 +28,19 @@ _JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 
 
 def read(path: Path) -> Image:
-    with _open(path) as (file, series):
-        page = series.keyframe
-        data, depth = _stored_pixels(path, series)
-        opaque = None
-        if alpha := [i for i, kind in enumerate(page.extrasamples) if kind in _ALPHA]:
-            channel = alpha[0] - len(page.extrasamples)
-            data, opaque = np.delete(data, channel, axis=-1), data[..., channel] != 0
-        valid = both_valid(opaque, _has_data(data, page), _mask_page(file, data.shape[:-1]))
+    with opened(path) as (file, series):
+        page, (data, valid) = series.keyframe, _upright_pixels(path, series)
+        valid = both_valid(valid, _mask_page(file, data.shape[:-1]))
         data, color = _as_shown(path, data, page, file.is_imagej)
-        spacing, unit = read_spacing(file, page, depth)
-        header = read_header(page)
-        if spacing and page.tags.valueof("Orientation", 1) > 4:
-            spacing = (*spacing[:-2], spacing[-1], spacing[-2])
-    data, channel_axis = squeeze_channel(data)
-    return Image(
-        data, channel_axis, color, valid, spacing, unit, family="tiff", header=header, path=path
-    )
+        return Image(*squeeze_channel(data), color, valid, **attributes(path, file, series))
 
 
 def read_stored(path: Path) -> np.ndarray | None:
     """The stored numbers, if a palette or an inverted scale stands between them and `read`."""
-    with _open(path) as (_, series):
+    with opened(path) as (_, series):
         if series.keyframe.photometric not in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE):
             return None
-        return _stored_pixels(path, series)[0][..., 0]
+        return _upright_pixels(path, series).values[..., 0]
 
 
 def write(
@@ -83,7 +73,8 @@ class _Damage(logging.Handler):
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[tifffile.TiffFile, Any]]:
+def opened(path: Path) -> Iterator[tuple[tifffile.TiffFile, Any]]:
+    """The file and its main series."""
     damage, logger = _Damage(), logging.getLogger("tifffile")
     logger.addHandler(damage)
     try:
@@ -114,43 +105,71 @@ def _main_series(path: Path, file: tifffile.TiffFile) -> Any:
             f"{path}: holds {len(rivals)} separate images "
             f"({', '.join(shape_text(s.shape) for s in rivals[:4])}); save each to its own file"
         )
-    check_size(path, main.shape)
-    return main
-
-
-def _stored_pixels(path: Path, series: Any) -> tuple[np.ndarray, str]:
-    """Upright ([depth,] rows, columns, channels), and the letter of the depth axis, if any."""
-    axes = series.axes
-    depth = [i for i, axis in enumerate(axes) if axis not in "YXCS" and series.shape[i] > 1]
-    if len(depth) > 1:
-        raise InputError(
-            f"{path}: a series of volumes (axes {axes}, {shape_text(series.shape)}); "
-            "save each time point to its own file"
-        )
-    last = series.pages[-1] if series.dataoffset is None else None
+    last = main.pages[-1] if main.dataoffset is None else None
     if last is not None:  # Some versions of tifffile pad a cut strip with zeros.
         end = max(map(sum, zip(last.dataoffsets, last.databytecounts, strict=False)), default=0)
         if end > last.parent.filehandle.size:
             raise OSError("the file ends inside its pixels")
-    spatial = [*depth, axes.index("Y"), axes.index("X")]
-    data = np.moveaxis(series.asarray(), spatial, range(len(spatial)))
-    data = data.reshape(*(series.shape[i] for i in spatial), -1)
-    data = upright(data, series.keyframe.tags.valueof("Orientation", 1), len(depth))
-    return data, "".join(axes[i] for i in depth)
+    return main
 
 
-def _has_data(data: np.ndarray, page: Any) -> np.ndarray | None:
+def attributes(path: Path, file: Any, series: Any) -> dict[str, Any]:
+    """The fields of `Image` that the tags give."""
+    page = series.keyframe
+    depth = "".join(series.axes[i] for i in _depth(path, series.axes, series.shape))
+    spacing, unit = read_spacing(file, page, depth)
+    if spacing and orientation(page) > 4:
+        spacing = (*spacing[:-2], spacing[-1], spacing[-2])
+    header = read_header(page)
+    return {"spacing": spacing, "unit": unit, "family": "tiff", "header": header, "path": path}
+
+
+def store_of(path: Path, array: Any, axes: str, page: Any) -> Store:
+    """An array whose axes have these letters, with the page's alpha and nodata value."""
+    spatial = (*_depth(path, axes, array.shape), axes.index("Y"), axes.index("X"))
+    extras = page.extrasamples
+    alpha = next((i - len(extras) for i, kind in enumerate(extras) if kind in _ALPHA), None)
     # `page.nodata` is 0 when the tag is absent, or when tifffile cannot cast it.
-    text = page.tags.valueof(_NODATA_TAG)
-    if text is None or not math.isfinite(nodata := float(text.replace(",", "."))):
-        return None
+    nodata = float(page.tags.valueof(_NODATA_TAG, "nan").replace(",", "."))
+    has_data = partial(_has_data, nodata, is_rgb(page)) if math.isfinite(nodata) else None
+    return Store(array, spatial, str(path), alpha, has_data)
+
+
+def orientation(page: Any) -> int:
+    return page.tags.valueof("Orientation", 1)
+
+
+def is_rgb(page: Any) -> bool:
+    kind = page.photometric
+    return kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in _JPEG)
+
+
+def _depth(path: Path, axes: str, shape: tuple[int, ...]) -> list[int]:
+    """The axis along which the slices lie, if there is one."""
+    depth = [i for i, axis in enumerate(axes) if axis not in "YXCS" and shape[i] > 1]
+    if len(depth) > 1:
+        raise InputError(
+            f"{path}: a series of volumes (axes {axes}, {shape_text(shape)}); "
+            "save each time point to its own file"
+        )
+    return depth
+
+
+def _upright_pixels(path: Path, series: Any) -> Pixels:
+    store = store_of(path, series, series.axes, series.keyframe)
+    check_size(path, series.shape)
+    values, valid = store.pixels(series.asarray())
+    turn = partial(upright, orientation=orientation(series.keyframe), row_axis=values.ndim - 3)
+    return Pixels(turn(values), None if valid is None else turn(valid))
+
+
+def _has_data(nodata: float, rgb: bool, data: np.ndarray) -> np.ndarray:
     if data.dtype.kind == "f":  # The text is often rounded.
         missing = np.isclose(data, np.float64(nodata), rtol=1e-6, atol=0)
     else:
         missing = data == nodata
     # In a color picture, one dark band is not a gap.
-    gaps = missing.all(-1) if page.photometric == PHOTOMETRIC.RGB else missing.any(-1)
-    return np.logical_not(gaps)
+    return np.logical_not(missing.all(-1) if rgb else missing.any(-1))
 
 
 def _mask_page(file: tifffile.TiffFile, shape: tuple[int, ...]) -> np.ndarray | None:
@@ -163,7 +182,7 @@ def _as_shown(path: Path, data: np.ndarray, page: Any, imagej: bool) -> tuple[np
     kind = page.photometric
     if data.dtype == bool:
         data = data.astype(np.uint8)
-    if kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in _JPEG):
+    if is_rgb(page):
         return data, data.shape[-1] == 3
     # ImageJ's lookup tables only color measurements for display.
     if kind == PHOTOMETRIC.MINISBLACK or imagej:

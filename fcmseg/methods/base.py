@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, ClassVar
@@ -69,12 +70,22 @@ class Method:
         """False if `prepare` maps the features to others, so that centers cannot be turned back."""
         return True
 
+    @property
+    def fitting_halo(self) -> int:
+        """The halo that is enough to find the centers."""
+        return self.halo or 0
+
     def parameters(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
 
     def cost_unit(self, length: float) -> float:
         """What turns the objective into the input's units, if a feature unit has this length."""
         return length * length
+
+    def empty_classes(self, sizes: Sequence[Any]) -> tuple[str, ...]:
+        """A warning for each class of size 0. To find no outliers is fine."""
+        wanted = enumerate(sizes[: len(sizes) - self.n_outlier_classes], 1)
+        return tuple(f"class {label} is empty" for label, size in wanted if not size)
 
     def restrict(self, scene: Scene) -> Scene:
         """Leave out a whole image's background."""

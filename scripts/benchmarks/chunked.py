@@ -20,7 +20,7 @@ import zarr
 from scipy import ndimage
 
 import fcmseg
-from fcmseg.chunked.opening import open_chunked
+from fcmseg.io.opening import open_chunked
 
 SIDE = 400
 

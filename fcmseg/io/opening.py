@@ -6,21 +6,23 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fcmseg.chunked.files import open_npy, open_slices
-from fcmseg.chunked.memory import bytes_per_pixel, usable_memory
-from fcmseg.chunked.ome import open_zarr
-from fcmseg.chunked.store import Store, StoredImage, stored_array
 from fcmseg.errors import InputError
 from fcmseg.image import AUTO, Auto, Image
-from fcmseg.io import read_labels
-from fcmseg.io.arrays import is_from
-from fcmseg.io.checks import MAX_VALUES
+from fcmseg.io.checks import MAX_VALUES, is_from
 from fcmseg.io.formats import format_of, is_zarr, reader_of
+from fcmseg.io.labels import read_labels
+from fcmseg.io.npy import open_npy
+from fcmseg.io.ome_zarr import open_zarr
+from fcmseg.io.reading import read_path
+from fcmseg.io.slices import open_slices
+from fcmseg.io.store import Store, StoredImage, stored_array
+from fcmseg.memory import bytes_per_pixel, usable_memory
 
 _ALWAYS_FITS = 2**26  # bytes; so little is not worth asking the system about
 _LARGEST_WHOLE_MASK = 2**26  # pixels
@@ -60,7 +62,7 @@ def open_stack(paths: Sequence[Path], n_classes: Any, force: bool = False) -> St
     """The same for slices."""
     if is_zarr(paths[0]) or format_of(paths[0]) not in ("picture", "tiff", "npy"):
         return None
-    image = open_slices(paths)
+    image = open_slices([partial(read_path, path.absolute()) for path in paths], paths[0].parent)
     return image if force or _exceeds_memory(image, n_classes) else None
 
 
@@ -97,7 +99,7 @@ def _open_file(
         return None if small else open_npy(path, channel_axis)
     if not reader.endswith("tiff"):
         return None
-    from fcmseg.chunked.tiff import header_size, open_tiff
+    from fcmseg.io.tiff_store import header_size, open_tiff
 
     # Most kinds of TIFF that cannot be read in chunks are small, and never get this far.
     return open_tiff(path) if force or _too_large(*header_size(path), 1, n_classes) else None

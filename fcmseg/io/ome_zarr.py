@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.chunked.store import Store, StoredImage, stored_array
 from fcmseg.errors import InputError, import_extra
 from fcmseg.image import Auto, Image
 from fcmseg.io.checks import decoding
+from fcmseg.io.store import Store, StoredImage, stored_array
 
 _UNITS = {"nanometer": "nm", "micrometer": "um", "millimeter": "mm", "centimeter": "cm"}
 

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import AUTO, Auto, Image
-from fcmseg.io.arrays import is_from
-from fcmseg.io.checks import decoding, shape_text
-from fcmseg.io.layout import checked
-from fcmseg.scene import Box
+from fcmseg.image import AUTO, Auto, Box, Image
+from fcmseg.io.checks import check_size, decoding, is_from, shape_text
+from fcmseg.io.layout import channel_axis_of, checked
+from fcmseg.io.pixels import both_valid, squeeze_channel
 
 _READ_BYTES = 2**23
+
+
+class Pixels(NamedTuple):
+    """Values with their channels last, and the valid ones if that is not all."""
+
+    values: np.ndarray
+    valid: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,7 @@ class Store:
     spatial: tuple[int, ...]
     name: str
     alpha: int | None = None
-    has_data: Callable[[np.ndarray], np.ndarray | None] | None = None
+    has_data: Callable[[np.ndarray], np.ndarray] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -75,18 +81,17 @@ class Store:
         """All that `pixels` needs, which is little to send to a worker."""
         return replace(self, array=None)
 
-    def pixels(self, fetched: np.ndarray) -> np.ma.MaskedArray:
-        """What `fetch` gave, with channels last and the invalid pixels masked."""
-        moved = np.moveaxis(np.ma.asanyarray(fetched), self.spatial, range(len(self.spatial)))
-        values: Any = moved.reshape(*moved.shape[: len(self.spatial)], -1)
-        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    def pixels(self, fetched: np.ndarray) -> Pixels:
+        """What `fetch` gave, with channels last."""
+        moved = np.moveaxis(np.asanyarray(fetched), self.spatial, range(len(self.spatial)))
+        moved = moved.reshape(*moved.shape[: len(self.spatial)], -1)
+        values = np.asarray(moved, moved.dtype.newbyteorder("="))
+        unmasked: Any = ~np.ma.getmaskarray(moved).any(-1) if np.ma.is_masked(moved) else None
+        opaque = None
         if self.alpha is not None:
-            clear = values.data[..., self.alpha] == 0
-            values = values[..., np.delete(np.arange(values.shape[-1]), self.alpha)]
-            values[clear] = np.ma.masked
-        if self.has_data and (present := self.has_data(values.data)) is not None:
-            values[~present] = np.ma.masked
-        return values
+            values, opaque = np.delete(values, self.alpha, -1), values[..., self.alpha] != 0
+        present = self.has_data(values) if self.has_data else None
+        return Pixels(values, both_valid(unmasked, opaque, present))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +108,14 @@ class StoredImage(Image):
         checked(image, store.name)
         return image
 
+    def load(self) -> Image:
+        """The whole image in memory."""
+        store = self.store
+        check_size(store.name, self.data.shape)
+        values, valid = store.pixels(store.fetch((slice(None),) * len(self.shape)))
+        attributes = {each.name: getattr(self, each.name) for each in fields(Image)}
+        return replace(Image(**attributes), data=squeeze_channel(values)[0], valid=valid)
+
 
 def stored_array(
     array: Any, channel_axis: int | Auto | None, name: str = "the image", **attributes: Any
@@ -112,11 +125,7 @@ def stored_array(
     if any(math.isnan(size) for size in shape):
         raise InputError(f"{name} has chunks of unknown size; call compute_chunk_sizes() on it")
     guessed = channel_axis is AUTO
-    if channel_axis is AUTO:
-        channel_axis = -1 if len(shape) == 3 and shape[-1] in (3, 4) else None
-    if channel_axis is not None:
-        if channel_axis not in range(-len(shape), len(shape)):
-            raise InputError(f"channel_axis={channel_axis!r} is not an axis of shape {shape}")
+    if (channel_axis := channel_axis_of(shape, channel_axis)) is not None:
         del axes[channel_axis]
     rgba = guessed and channel_axis is not None and shape[-1] == 4
     store = Store(array, tuple(axes), name, alpha=3 if rgba else None)

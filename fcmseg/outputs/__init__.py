@@ -1,0 +1,1 @@
+"""Writes one result's files, and the record that describes them."""

@@ -1,0 +1,135 @@
+"""The files that hold each kind of output."""
+
+from __future__ import annotations
+
+import shutil
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from fcmseg.errors import InputError
+from fcmseg.io import ome_zarr
+from fcmseg.io.formats import split_name, writer_of
+from fcmseg.io.picture import encode_png
+from fcmseg.outputs.choices import CLASS_MAPS, MAPS, MEASURED_MAPS
+from fcmseg.outputs.names import Names
+from fcmseg.palette import label_colors
+from fcmseg.record import (
+    unfinished,
+)
+
+if TYPE_CHECKING:
+    from fcmseg.result import Segmentation
+
+_THUMBNAIL_SIZE = (480, 240)
+_matplotlib = threading.Lock()  # Its text layout is not thread-safe.
+
+Writer = Callable[[BinaryIO], object]
+
+
+class MapFile(NamedTuple):
+    """The file of one map, which lies `at` this index in the result's maps of a kind."""
+
+    name: str
+    kind: str
+    at: tuple[int, ...] = ()
+
+    @property
+    def colors(self) -> np.ndarray | None:
+        return label_colors() if self.kind == "labels" else None
+
+
+def map_files(
+    result: Segmentation, kinds: Iterable[str], names: Names, extension: str
+) -> Iterator[MapFile]:
+    for kind in kinds:
+        if kind in ("labels", "uncertainty"):
+            stem = names.labels if kind == "labels" else names.of(kind)
+            yield MapFile(f"{stem}.{extension}", kind)
+        elif kind in CLASS_MAPS:
+            for i, name in enumerate(result.class_names[: len(_map_of(result, kind))]):
+                stem = names.of_class(CLASS_MAPS[kind], i + 1, name)
+                yield MapFile(f"{stem}.{extension}", kind, (i,))
+        elif kind in MEASURED_MAPS:
+            for at in np.ndindex(_map_of(result, kind).shape[: -result.labels.ndim]):
+                stem = names.of(f"{kind}_{at[0] + 1}" if at else kind)
+                yield MapFile(f"{stem}.{extension.replace('png', 'tif')}", kind, at)
+
+
+def map_writer(result: Segmentation, file: MapFile) -> Writer:
+    extension, values = split_name(Path(file.name))[1][1:], _map_of(result, file.kind)[file.at]
+    if file.kind != "labels":
+        values = values.astype(np.float32, copy=False)
+    write = writer_of(extension).write
+    return lambda stream: write(stream, values, result.image, extension, file.colors)
+
+
+def other_writers(
+    result: Segmentation, kinds: Iterable[str], names: Names, overlay: Any
+) -> Iterator[tuple[str, Writer]]:
+    """The files that are not maps."""
+    for kind in kinds:
+        if kind == "overlay":
+            yield f"{names.of(kind)}.png", lambda stream: stream.write(encode_png(overlay))
+        elif kind == "labels" and names.bids:
+            yield f"{names.labels}.tsv", partial(_write_lookup_table, result)
+        elif kind not in MAPS:
+            figure, _, ext = kind.partition(".")
+            writer = partial(_write_figure, result, figure, ext or "png")
+            yield f"{names.of(figure + '_plot')}.{ext or 'png'}", writer
+
+
+@contextmanager
+def staged_stores(result: Any, folder: Path, files: list[MapFile]) -> Iterator[None]:
+    """Write a chunked result's maps in one pass, under hidden names that last for this block.
+
+    A missing chunk reads as zeros, so no store may have its name until it is whole.
+    """
+    parts, targets = [unfinished(folder.absolute() / file.name) for file in files], []
+    try:
+        for part, file in zip(parts, files, strict=True):
+            shutil.rmtree(part, ignore_errors=True)
+            colors = None if file.colors is None else file.colors[: result.n_classes + 1]
+            chunks = result.volume.blocks.stored_chunks()
+            store = ome_zarr.create(part, result.image, chunks, colors)
+            targets.append((file.kind, file.at, store))
+        if targets:
+            result.digest(targets)
+        yield
+    finally:
+        for part in parts:
+            shutil.rmtree(part, ignore_errors=True)
+
+
+def _map_of(result: Segmentation, kind: str) -> np.ndarray:
+    if kind in ("labels", "memberships", "uncertainty"):
+        return getattr(result, kind)
+    if kind not in result.maps:
+        raise InputError(f"{result.image.name}: method {result.method!r} gives no {kind} to save")
+    return result.maps[kind]
+
+
+def _write_lookup_table(result: Segmentation, stream: BinaryIO) -> None:
+    stream.write(b"index\tname\tcolor\n")
+    for label, name in enumerate(result.class_names, 1):
+        stream.write(f"{label}\t{name}\t#{label_colors()[label].tobytes().hex()}\n".encode())
+
+
+def _write_figure(result: Segmentation, kind: str, extension: str, stream: BinaryIO) -> None:
+    with _matplotlib:
+        result.plot(kind).savefig(stream, format=extension, dpi=200)
+
+
+def write_thumbnail(overlay: np.ndarray, stream: BinaryIO) -> None:
+    import PIL.Image
+
+    step = max(1, max(overlay.shape) // (2 * max(_THUMBNAIL_SIZE)))
+    picture = PIL.Image.fromarray(overlay[::step, ::step])
+    scale = min(limit / side for limit, side in zip(_THUMBNAIL_SIZE, picture.size, strict=True))
+    width, height = (max(1, round(side * scale)) for side in picture.size)
+    picture.resize((width, height), PIL.Image.Resampling.BOX).save(stream, "JPEG", quality=80)

@@ -1,0 +1,147 @@
+"""Puts a result's files in place of an earlier run's, and records them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from isal.isal_zlib import crc32
+
+import fcmseg
+from fcmseg.errors import InputError
+from fcmseg.io.opening import check_writable
+from fcmseg.outputs.choices import DEFAULT_SAVE, checked_format, checked_save, extension_for
+from fcmseg.outputs.files import (
+    Writer,
+    map_files,
+    map_writer,
+    other_writers,
+    staged_stores,
+    write_thumbnail,
+)
+from fcmseg.outputs.names import Names, default_names
+from fcmseg.record import (
+    Record,
+    atomic,
+    check_free,
+    claim,
+    read_record,
+    record_path,
+    signature,
+    unfinished,
+    write_record,
+)
+from fcmseg.threads import in_parallel, using_threads
+
+if TYPE_CHECKING:
+    from fcmseg.result import Segmentation
+
+
+def save_result(
+    result: Segmentation,
+    folder: str | PathLike[str],
+    *,
+    name: str | None = None,
+    save: str | Iterable[str] = DEFAULT_SAVE,
+    format: str | None = None,
+    bids: bool = False,
+    source: Record | None = None,
+    thumbnail: Path | None = None,
+) -> list[Path]:
+    """Write a result into a folder, and return the files' paths with the record last.
+
+    Parameters
+    ----------
+    name : str, optional
+        What the files' names start with. By default the input's name, or "image".
+    save : str or list of str
+        Any of "labels", "memberships", "overlay", "uncertainty", the method's further maps, and
+        figures such as "histogram" or "histogram.pdf".
+    format : {"png", "tif", "nii.gz", "nii", "npy", "zarr"}, optional
+        By default it follows the input. "zarr" is for a result that is computed in chunks.
+    bids : bool
+        Use BIDS names.
+    source : dict, optional
+        What the record says about the input.
+    thumbnail : Path, optional
+        Where to put a small JPEG of the overlay.
+    """
+    folder, image, kinds = Path(folder), result.image, checked_save(save)
+    names = Names(name, bids) if name else default_names(image, folder, bids)
+    result, extension = _in_format(result, format)
+    path, maps = record_path(folder, names.record), list(map_files(result, kinds, names, extension))
+    stores, maps = (maps, []) if extension == "zarr" else ([], maps)
+    check_free(path, (store.name for store in stores))  # before a pass that may take hours
+    with using_threads(None), staged_stores(result, folder, stores):
+        overlay = result.overlay() if "overlay" in kinds or thumbnail else None
+        # The slowest files go first, so that the threads end together.
+        writers = dict(other_writers(result, kinds, names, overlay))
+        writers |= {file.name: map_writer(result, file) for file in maps}
+        written, fields = [*(store.name for store in stores), *writers], _describe(result, source)
+        if image.path and image.path.resolve() in {(folder / n).resolve() for n in written}:
+            raise InputError(f"{image.path} is the input, and would be overwritten")
+        same_fit = (read_record(path) or {}).get("fit_checksum") == fields["fit_checksum"]
+        files = claim(path, written, fields, keep_others=same_fit)
+        for store in (folder / store.name for store in stores):
+            files[store.name] = signature(unfinished(store).rename(store))
+        tasks = {folder / file: writer for file, writer in writers.items()}
+        if thumbnail and overlay is not None:
+            tasks[thumbnail] = partial(write_thumbnail, overlay)
+        sums = _write_all(tasks)
+    files |= {file: sums[folder / file] for file in writers}
+    write_record(path, {**fields, "complete": True, "files": files})
+    return [*(folder / file for file in written), path]
+
+
+def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
+    """A chunked result is written as Zarr, or first computed whole if another format is wanted."""
+    format = format and checked_format(format)
+    if isinstance(result.labels, np.ndarray):
+        if format == "zarr":
+            raise InputError(f"{result.image.name} was not segmented in chunks, so not as zarr")
+        return result, extension_for(result.image, format)
+    check_writable(result.image, result.n_classes, format)
+    return (result, "zarr") if format in (None, "zarr") else _in_format(result.compute(), format)
+
+
+def _write_all(tasks: dict[Path, Writer]) -> dict[Path, str]:
+    """Write on every thread, since the encoders release the GIL. Returns the checksums."""
+    waiting, sums = iter(list(tasks.items())), {}
+
+    def work(start: int, stop: int) -> None:
+        for path, writer in waiting:
+            with atomic(path) as stream:
+                writer(stream)
+            sums[path] = signature(path)
+
+    in_parallel(work, len(tasks))
+    return sums
+
+
+def _describe(result: Any, source: Record | None) -> Record:
+    image, whole = result.image, isinstance(result.labels, np.ndarray)
+    labels = np.ascontiguousarray(result.labels if whole else result.digest().checksum)
+    fit = crc32(labels.data, crc32(result.objective.tobytes()))
+    return {
+        "fcmseg_version": fcmseg.__version__,
+        "input": source or {"paths": [str(image.path)] if image.path else []},
+        "shape": [int(side) for side in image.shape],
+        "spacing": image.spacing,
+        "unit": image.unit,
+        "method": result.method,
+        "m": float(result.m),
+        "options": result.options,
+        "n_classes": result.n_classes,
+        "centers": result.centers.tolist(),
+        "classes": result.summary(),
+        "n_iter": int(result.n_iter),
+        "converged": bool(result.converged),
+        "objective": float(result.objective[-1]) if len(result.objective) else None,
+        "notes": result.notes,
+        "warnings": result.warnings,
+        "fit_checksum": f"{crc32(result.centers.tobytes(), fit):08x}",
+    }
