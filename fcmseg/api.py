@@ -115,7 +115,7 @@ def segment(
         return result
     if markers is not None:
         markers = load_markers(markers, image)
-        request = replace(request, n_classes=_marked_count(n_classes, int(markers.max()), image))
+        request = replace(request, n_classes=_marked_count(n_classes, markers, image))
     chosen = request.method_for(image)
     with using_threads(n_threads), _activity(progress, f"Segmenting {image.name}"):
         scene, box = load_scene(
@@ -169,7 +169,7 @@ def fit(
     del first
     if (own := request.features.kind == "own") or isinstance(chosen, OneImageMethod):
         what = "a features array" if own else f"method {chosen.name!r}"
-        raise InputError(f"{what} describes one image only, so it gives no model; use segment")
+        raise InputError(f"{what} describes one image only, so images cannot share its classes")
 
     def load(index: int) -> Scene:
         return load_scene(read(sources[index]), chosen, masks[index])[0]
@@ -212,8 +212,15 @@ def _segment_scene(
     return model.result(image, scene, on_image(maps, scene, box, image))
 
 
-def _marked_count(n_classes: Any, highest: int, image: Image) -> int:
+def _marked_count(n_classes: Any, markers: np.ndarray, image: Image) -> int:
+    numbers = np.unique(markers[markers > 0])
+    highest = int(numbers[-1])
     if n_classes is None or n_classes == "auto":
+        if highest > 2 * len(numbers):  # gray levels, as a paint program saves scribbles
+            raise InputError(
+                f"{image.name}: the markers are {', '.join(map(str, numbers[:8]))}, which would "
+                f"give {highest} classes; number them from 1, or give n_classes"
+            )
         return max(highest, 2)
     if highest > n_classes:
         raise InputError(

@@ -14,6 +14,7 @@ import numpy as np
 
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples, bin_means, few_distinct, histogram, joined
+from fcmseg.depths import check_pooled, peak_of
 from fcmseg.errors import InputError
 from fcmseg.features.grid import Grid
 from fcmseg.features.space import Features, Space, own_white
@@ -73,11 +74,16 @@ def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
     if features.kind != "own" and _n_distinct([rows.T for rows in values], n_classes) < n_classes:
         values += [glance.distinct.T for glance in glances]  # rare ones must then set the scale
     whites: dict[str, float] = {}
-    for glance in glances if color else ():
-        whites[glance.dtype] = max(whites.get(glance.dtype, 0.0), glance.white)
-    space = Space(
-        _resolved(features, color, n_channels, dataset), 3 if color else n_channels, whites
-    )
+    peaks: dict[str, tuple[float, str]] = {}
+    for glance in glances:
+        if color:
+            whites[glance.dtype] = max(whites.get(glance.dtype, 0.0), glance.white)
+        else:
+            peak = peak_of(glance.values) if dataset.n_images > 1 else 0.0
+            peaks[glance.dtype] = max(peaks.get(glance.dtype, (0.0, "")), (peak, glance.name))
+    check_pooled(peaks)
+    features = _resolved(features, color, n_channels, dataset)
+    space = Space(features, 3 if color else n_channels, whites, dtypes=tuple(peaks))
     if not space.features.pointwise:
         low, high = np.quantile(np.vstack([rows[:, :1] for rows in values]), [0.005, 0.995])
         space = replace(space, input_range=(float(low), float(high - low) or 1.0))
@@ -208,9 +214,10 @@ class Prepared:
 
 
 def prepared_grid(scene: Scene, space: Space, prepare: Callable[[Grid], Grid]) -> Grid:
-    if "planes" not in scene.memo:
-        scene.memo["planes"] = prepare(space.encode(scene)).planes
-    return Grid(scene.memo["planes"], scene)
+    if scene.memo.get("planes", [None])[0] != prepare:
+        scene.memo.pop("planes", None)
+        scene.memo["planes"] = prepare, prepare(space.encode(scene)).planes
+    return Grid(scene.memo["planes"][1], scene)
 
 
 def _on_grid(

@@ -20,10 +20,10 @@ class FitWarning(UserWarning):
     """The fit finished, but its result is doubtful."""
 
 
-def warn(name: str, doubts: Iterable[str]) -> None:
-    """A `FitWarning` for each doubt, from the line that called our caller."""
+def warn(name: str, doubts: Iterable[str], depth: int = 0) -> None:
+    """A `FitWarning` for each doubt, from the line that called our caller, or `depth` above."""
     for doubt in doubts:
-        warnings.warn(f"{name}: {doubt}", FitWarning, stacklevel=3)
+        warnings.warn(f"{name}: {doubt}", FitWarning, stacklevel=3 + depth)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

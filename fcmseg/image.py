@@ -13,7 +13,9 @@ Family = Literal["array", "picture", "tiff", "medical", "zarr"]
 
 Box = tuple[slice, ...]
 
-WHITE_LEVELS = (1, 255, 4095, 65535)
+# Each usual white level, and how far noise or resampling may overshoot it in floats. A photo of
+# the next level is never that dark.
+_WHITE_LEVELS = {1: 4, 255: 400, 4095: 6400, 65535: 1e5}
 
 
 class Auto(Enum):
@@ -89,11 +91,13 @@ class Image:
         return self.data[..., None] if self.channel_axis is None else self.data
 
 
-def white_level(rgb: np.ndarray) -> float:
-    """The value that stands for white: the least usual level that fits the finite data."""
+def white_level(rgb: np.ndarray, top: float | None = None) -> float:
+    """The least usual level that fits the finite data, whose highest value may be given."""
     if rgb.dtype == np.uint8:
         return 255.0
-    top = rgb.max(initial=0)
+    if top is None:
+        top = float(rgb.max(initial=0))
     if not np.isfinite(top):
-        top = rgb.max(initial=0, where=np.isfinite(rgb))
-    return float(next((level for level in WHITE_LEVELS if top <= level), top))
+        top = float(rgb.max(initial=0, where=np.isfinite(rgb)))
+    limits = _WHITE_LEVELS if rgb.dtype.kind == "f" else {level: level for level in _WHITE_LEVELS}
+    return float(next((level for level, limit in limits.items() if top <= limit), top))

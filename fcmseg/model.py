@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ import numpy as np
 
 from fcmseg import __version__
 from fcmseg.clustering.loop import Fit
-from fcmseg.dataset import prepared_grid
-from fcmseg.errors import InputError
+from fcmseg.dataset import SURVEY_SIZE, prepared_grid
+from fcmseg.depths import peak_of, scale_doubts
+from fcmseg.errors import InputError, warn
 from fcmseg.features.space import Features, Space
 from fcmseg.image import AUTO, Auto, Box, Image
 from fcmseg.inputs import load_scene, on_image
@@ -83,7 +84,17 @@ class Model:
 
             return apply_chunked(image, mask, self, n_threads, progress)
         with using_threads(n_threads):
-            return self.segment_scene(image, *load_scene(image, self.method, mask))
+            scene, box = load_scene(image, self.method, mask)
+            model = self.checked_against(scene, peak_of(scene.data[scene.sample(SURVEY_SIZE)]))
+            return model.segment_scene(image, scene, box)
+
+    def checked_against(self, scene: Scene, peak: float) -> Model:
+        """The model, with a warning if the image's `peak` value seems to be on another scale."""
+        self.space.channels(scene)
+        centers, dtype = self.values * self.space.white(scene), scene.data.dtype.name
+        doubts = scale_doubts(scene.name, dtype, peak, self.space.dtypes, centers)
+        warn(scene.name, doubts, depth=1)
+        return replace(self, warnings=self.warnings + doubts)
 
     def segment_scene(self, image: Image, scene: Scene, box: Box) -> Segmentation:
         maps = self.method.assign(prepared_grid(scene, self.space, self.method.prepare), self.fit)
@@ -124,6 +135,7 @@ class Model:
                 "features": space.features.parameters(),
                 "n_channels": space.n_channels,
                 "whites": space.whites,
+                "dtypes": list(space.dtypes),
                 "input_range": list(space.input_range),
                 "offset": space.offset.tolist(),
                 "scale": space.scale.tolist(),
@@ -190,7 +202,8 @@ def _space_from_dict(stored: dict[str, Any]) -> Space:
     if not all(0 < value < np.inf for value in (*scale, *whites.values(), span)):
         raise InputError("its scales and white levels must be positive")
     rotation = _numbers(stored, "rotation", features.pca, len(offset)) if features.pca else None
-    return Space(features, n_channels, whites, (low, span), offset, scale, rotation)
+    dtypes = tuple(map(str, stored["dtypes"]))
+    return Space(features, n_channels, whites, (low, span), offset, scale, rotation, dtypes)
 
 
 def _numbers(stored: dict[str, Any], key: str, *shape: Any) -> np.ndarray:

@@ -45,6 +45,22 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def checksum_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.checksum")
+
+
+@contextmanager
+def sparing_edits(path: Path) -> Iterator[BinaryIO]:
+    """`atomic`, for a file that no record lists. A version that the user edited is set aside."""
+    written = checksum_path(path)
+    with atomic(path) as stream:
+        yield stream
+        if path.exists() and written.exists() and written.read_text() not in ("", signature(path)):
+            _set_aside(path)
+        written.unlink(missing_ok=True)
+    written.write_text(signature(path))
+
+
 def checksum(paths: Iterable[Path]) -> str:
     """The total size and CRC-32 of these files. It detects a change, but not tampering."""
     size = value = 0
@@ -141,14 +157,18 @@ def claim(path: Path, names: list[str], fields: Record, keep_others: bool) -> di
 def _retire(path: Path, written: str | None) -> None:
     """Remove an earlier output. One that the user has edited gets a name that says so."""
     if (path.is_dir() and path.suffix != ".zarr") or written not in (None, signature(path)):
-        spare = (path.with_name(f"{path.name}.edited{n if n > 1 else ''}") for n in count(1))
-        path.rename(next(name for name in spare if not name.exists()))
+        _set_aside(path)
     elif path.is_dir():
         doomed = path.with_name(f".{path.name}.old")  # Half removed, it would still open.
         shutil.rmtree(doomed, ignore_errors=True)
         shutil.rmtree(path.rename(doomed))
     else:
         path.unlink()
+
+
+def _set_aside(path: Path) -> None:
+    spare = (path.with_name(f"{path.name}.edited{n if n > 1 else ''}") for n in count(1))
+    path.rename(next(name for name in spare if not name.exists()))
 
 
 def _is_plain(name: str) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fcmseg.errors import InputError
 from fcmseg.image import Image
 
 if TYPE_CHECKING:
@@ -65,6 +66,10 @@ class Segmentation:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     maps: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.class_names) != self.n_classes:
+            raise InputError(f"{len(self.class_names)} class_names for {self.n_classes} classes")
 
     @property
     def n_classes(self) -> int:
@@ -155,6 +160,12 @@ class Segmentation:
         from fcmseg.outputs.saving import save_result
 
         return save_result(self, Path(folder), **options)
+
+    def pixel_checksum(self) -> str:
+        """Tells apart inputs that have no file."""
+        from isal.isal_zlib import crc32
+
+        return f"{crc32(np.ascontiguousarray(self.image.data).data):08x}"
 
     def _repr_png_(self) -> bytes:
         """What Jupyter shows."""

@@ -181,9 +181,7 @@ def _read_fractions(sources: Any, shape: tuple[int, ...]) -> np.ndarray:
         raise InputError("fractions must be a list with an array or a path for each class")
     maps = [one if isinstance(one, np.ndarray) else as_image(one).data for one in sources]
     stack = np.nan_to_num(np.stack([_on_grid(one, shape, "map of fractions") for one in maps]))
-    # Stored fractions overshoot 1 by their rounding.
-    scale = white_level(stack * np.float32(0.99))
-    return stack / np.float32(scale)
+    return stack / np.float32(white_level(stack))
 
 
 def _read_found(source: Any) -> tuple[np.ndarray, Image | None, np.ndarray | None]:

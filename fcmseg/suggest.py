@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fcmseg.clustering.count import MOST_CLASSES, condensed
+from fcmseg.clustering.count import MOST_CLASSES, Count, condensed
 from fcmseg.clustering.fitting import safe_fuzzifier
 from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.validity import DIRECTIONS, Ratings, rate_counts
-from fcmseg.counting import count_of
+from fcmseg.counting import count_of, counting_method
 from fcmseg.dataset import Prepared, Scenes, survey
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.figures import indices
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Suggestion:
+class Suggestion(Count):
     """A recommended number of classes, with the usual validity indices as second opinions.
 
     Attributes
@@ -48,9 +48,6 @@ class Suggestion:
         What was decided from the data, such as padding that was left out.
     """
 
-    best: int
-    weak: bool
-    reason: str
     m: float
     notes: tuple[str, ...]
     _sketch: Samples = field(repr=False)
@@ -91,9 +88,6 @@ class Suggestion:
         names = ("best", "weak", "reason", "m", "notes", "choices", "table")
         return jsonable({name: getattr(self, name) for name in names})
 
-    def __str__(self) -> str:
-        return f"{self.best} classes{' (weak evidence)' if self.weak else ''}: {self.reason}"
-
 
 def suggest_classes(
     image: Any,
@@ -110,8 +104,8 @@ def suggest_classes(
 ) -> Suggestion:
     """Recommend from 2 to `max_classes` classes, by counting the peaks of the image's values.
 
-    The values are those that `method` would cluster: without padding, and after its filter and
-    bias correction. The other arguments are those of `segment`.
+    The values are those of the pixels that `method` would cluster, after its bias correction and
+    with the noise smoothed. The other arguments are those of `segment`.
     """
     check_number("max_classes", max_classes, at_least=2, at_most=64, whole=True)
     request = Request.of("auto", features, method, m, random_state=random_state)
@@ -122,8 +116,9 @@ def suggest_classes(
     with using_threads(n_threads):
         scene = load_scene(image, chosen, mask, features=request.features.array)[0]
         dataset = Scenes([lambda: scene], image.name)
-        data = Prepared(dataset, survey(dataset, request.features, 2), chosen.prepare, 2)
-        count, sketch = count_of(data, random_state, max_classes), data.sketch
+        counter = counting_method(chosen)
+        data = Prepared(dataset, survey(dataset, request.features, 2), counter.prepare, 2)
+        count, sketch = count_of(data, counter, random_state, max_classes), data.sketch
     m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(sketch)
     return Suggestion(
         count.best, count.weak, count.reason, m, scene.notes, sketch, max_classes, random_state

@@ -43,8 +43,9 @@ def train(
     if n_classes is None:
         from fcmseg.counting import count_of
 
-        n_classes = count_of(data, request.random_state).best + method.n_outlier_classes
-        notes.append(f"chose {n_classes} classes")
+        count = count_of(data, method, request.random_state)
+        n_classes = count.best + method.n_outlier_classes
+        notes.append(f"chose {count}" + "; one more is for outliers" * method.n_outlier_classes)
     settings = _in_feature_units(request.settings(n_classes), data, only)
     marked = only is not None and only.markers is not None
     if marked:

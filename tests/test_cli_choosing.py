@@ -22,7 +22,9 @@ def test_suggest(run, samples, tmp_path):
     assert status == 0
     assert out.splitlines()[-1].startswith("Suggested: 3 classes")
     assert "Xie-Beni" in (tmp_path / "indices.svg").read_text()
-    assert run(*command, "--plot", tmp_path / "indices.svg")[0] == 2
+    assert run(*command, "--plot", tmp_path / "indices.svg")[0] == 0
+    (tmp_path / "mine.svg").write_text("mine")
+    assert run(*command, "--plot", tmp_path / "mine.svg")[0] == 2
     found = json.loads(run(*command, "--json")[1])
     assert (found["best"], [row["n_classes"] for row in found["table"]]) == (3, [2, 3, 4])
 

@@ -11,10 +11,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from fcmseg.batch.settings import Settings
-from fcmseg.batch.source import Source, companions
+from fcmseg.batch.source import Source
 from fcmseg.errors import InputError, MissingExtraError
 from fcmseg.io.formats import format_of, is_zarr, natural_key, split_name
 from fcmseg.io.joining import Combine
+from fcmseg.outputs.identity import companions
 from fcmseg.record import read_record
 
 _FEWEST_SLICES_FOR_HINT = 5
@@ -191,7 +192,9 @@ def _dicom_sources(files: list[Path], group: _Group, found: Found) -> list[Sourc
             else:
                 whole.append(path)
         except MissingExtraError:
-            return [_of_folder(files, group)]  # One failure gives the install line.
+            # One failure gives the install line.
+            one_file = Source.of_file(files[0], group.subfolder)
+            return [_of_folder(files, group) if files[1:] else one_file]
         except (InputError, OSError):
             damaged.append(path)
     whole += [paths[0] for paths in series.values() if len(paths) == 1]

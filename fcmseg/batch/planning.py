@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import fcmseg
 from fcmseg.batch.settings import Settings
-from fcmseg.batch.source import Source, content_checksum
+from fcmseg.batch.source import Source
 from fcmseg.io.formats import is_zarr
-from fcmseg.outputs.names import Names, bids_entities
+from fcmseg.outputs.identity import belongs_to_another, content_checksum, digest, identity_of
+from fcmseg.outputs.names import Names, candidates
 from fcmseg.record import Record, read_record, record_path
 
 
 @dataclass(frozen=True)
 class Job:
-    """An input, and where its outputs go. `content` is None if the input cannot be opened."""
+    """An input, and where its outputs go."""
 
     source: Source
     folder: Path
     names: Names
-    content: str | None
+    identity: Record
+
+    @property
+    def content(self) -> str | None:
+        """The input's checksum, or None if it cannot be opened."""
+        return self.identity["checksum"]
 
     @property
     def record(self) -> Path:
@@ -54,8 +56,7 @@ class Job:
             "paths": [str(path) for path in paths],
             "combine": self.source.combine,
             **{role: str(path) for role, path in labels.items()},
-            "checksum": self.content,
-            "location": _location(self.source),
+            **self.identity,
             "fingerprint": fingerprint,
         }
 
@@ -74,51 +75,18 @@ def plan(sources: list[Source], output: Path, bids: bool) -> list[Job]:
     def key(source: Source, name: str) -> str:
         return str(source.subfolder / name).casefold()  # Many file systems ignore case.
 
-    wishes = Counter(key(source, next(_candidates(source, bids))) for source in sources)
+    wishes = Counter(
+        key(source, next(candidates(source.name, source.suffix, bids))) for source in sources
+    )
     jobs, taken = [], set()
     for source in sources:
-        content = _content(source)
-        for rank, name in enumerate(_candidates(source, bids)):
-            job = Job(source, output / source.subfolder, Names(name, bids), content)
+        identity = identity_of(source.paths, source.home)
+        for rank, name in enumerate(candidates(source.name, source.suffix, bids)):
+            job = Job(source, output / source.subfolder, Names(name, bids), identity)
             rivals = wishes[key(source, name)] - (rank == 0)
-            if not rivals and key(source, name) not in taken and not _belongs_to_another(job):
+            used = key(source, name) in taken or belongs_to_another(job.record, identity)
+            if not rivals and not used:
                 break
         taken.add(key(source, name))
         jobs.append(job)
     return jobs
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
-
-
-def _candidates(source: Source, bids: bool) -> Iterator[str]:
-    name = bids_entities(source.name) if bids else source.name
-    yield name
-    if name != source.name:
-        name = f"{name}_desc-{source.name[len(name) + 1 :]}"
-    else:
-        name += source.suffix.replace(".", "_")
-    if name != source.name:
-        yield name
-    yield from (f"{name}_{number}" for number in count(2))
-
-
-def _content(source: Source) -> str | None:
-    try:
-        return content_checksum(source.paths)
-    except OSError:
-        return None  # Reading it reports the cause.
-
-
-def _location(source: Source) -> str:
-    """Tells inputs apart without recording the folders above them."""
-    return digest(os.fspath(source.paths[0].parent.resolve()), source.name, source.suffix)
-
-
-def _belongs_to_another(job: Job) -> bool:
-    """A file that was edited keeps its location, and one that was moved keeps its content."""
-    earlier = (read_record(job.record) or {}).get("input", {})
-    if "location" not in earlier:
-        return False
-    return earlier["location"] != _location(job.source) and earlier["checksum"] != job.content

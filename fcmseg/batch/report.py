@@ -14,7 +14,7 @@ import fcmseg
 from fcmseg.batch.outcome import Outcome
 from fcmseg.messages import printable
 from fcmseg.palette import label_colors
-from fcmseg.record import atomic, unclaimed
+from fcmseg.record import sparing_edits, unclaimed
 
 
 def write_report(outcomes: list[Outcome], skipped: list[tuple[str, str]], folder: Path) -> Path:
@@ -33,7 +33,7 @@ def write_report(outcomes: list[Outcome], skipped: list[tuple[str, str]], folder
     page = template.generate(
         **groups, skipped=skipped, cards=_cards, colors=colors, version=fcmseg.__version__
     )
-    with atomic(path) as stream:
+    with sparing_edits(path) as stream:
         stream.writelines(piece.encode(errors="backslashreplace") for piece in page)
     return path
 

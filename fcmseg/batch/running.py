@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING
 import fcmseg
 from fcmseg.batch.finding import Found
 from fcmseg.batch.outcome import Outcome, Run, failure
-from fcmseg.batch.planning import Job, digest, plan
+from fcmseg.batch.planning import Job, plan
 from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_MARK, fit_pooled, usable
 from fcmseg.batch.report import write_report
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.table import write_table
 from fcmseg.io.opening import check_writable
+from fcmseg.outputs.identity import digest
 from fcmseg.outputs.saving import save_result
-from fcmseg.record import Record, checksum, unclaimed
+from fcmseg.record import Record, atomic, checksum, to_json, unclaimed
 from fcmseg.threads import available_cores, using_threads
 
 if TYPE_CHECKING:
@@ -58,8 +59,19 @@ def run_batch(
     for outcome in _spread(work, jobs, settings):
         outcomes.append(outcome)
         on_outcome(outcome)
+    if settings.bids:
+        _describe_dataset(output / "dataset_description.json")
     table = write_table(outcomes, output)
     return Run(outcomes, table, write_report(outcomes, found.skipped, output))
+
+
+def _describe_dataset(path: Path) -> None:
+    """BIDS tools only index a folder of derivatives that has this file."""
+    if not path.exists():
+        maker = {"Name": "fcmseg", "Version": fcmseg.__version__}
+        fields = {"Name": "fcmseg", "BIDSVersion": "1.10.0", "DatasetType": "derivative"}
+        with atomic(path) as stream:
+            stream.write(to_json(fields | {"GeneratedBy": [maker]}).encode())
 
 
 def _segment_and_save(job: Job, settings: Settings, model: Model | None, described: Record) -> None:
@@ -93,12 +105,20 @@ def _shared_model(
         return fcmseg.load_model(settings.model), checksum([settings.model]), {}
     if not settings.pooled:
         return None, None, {}
+    path, fingerprints = unclaimed(output / "pooled_model.json", MODEL_MARK), []
+    for job in jobs:
+        with suppress(OSError):  # `usable` reports it
+            fingerprints.append(job.describe(settings, None)["fingerprint"])
+    if path.exists() and len(fingerprints) == len(jobs):
+        shared = digest(fingerprints, checksum([path]))
+        if all(job.is_done(job.describe(settings, shared)) for job in jobs):
+            return fcmseg.load_model(path), shared, {}
     sources, errors = usable([job.source for job in jobs], settings)
     if not sources:
         return None, None, errors
     model = fit_pooled(sources, settings)
-    model.save(unclaimed(output / "pooled_model.json", MODEL_MARK))
-    return model, digest(model.to_dict()), errors
+    model.save(path)
+    return model, digest(fingerprints, checksum([path])), errors
 
 
 def _spread(work: Callable[..., Outcome], jobs: list[Job], settings: Settings) -> Iterator[Outcome]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,7 @@ from fcmseg.io.joining import Combine, read_image
 from fcmseg.io.opening import open_chunked, open_stack
 from fcmseg.io.store import StoredImage
 from fcmseg.outputs.names import bids_entities
-from fcmseg.record import checksum, signature
 
-# A header's voxels are in a file of the same name with one of these suffixes.
-_RAW = (".raw", ".raw.gz", ".zraw")
-_COMPANIONS = {
-    ".hdr": (".img",),
-    ".hdr.gz": (".img.gz",),
-    ".nhdr": _RAW,
-    ".mhd": _RAW,
-}
 _PATTERN_FIELDS = ("{name}", "{entities}", "{subfolder}")
 
 
@@ -56,6 +48,12 @@ class Source:
         """What tables call it."""
         return (self.subfolder / (self.name + self.suffix)).as_posix()
 
+    @property
+    def home(self) -> Path:
+        """The file, or the folder of the slices."""
+        folder = Path(os.path.abspath(self.paths[0].parent))  # noqa: PTH100 (keeps links)
+        return folder if self.combine == "slices" else folder / self.paths[0].name
+
     def read(self) -> Image:
         return read_image(self.paths, self.combine)
 
@@ -75,21 +73,3 @@ class Source:
             filled = filled.replace(field, value)
         beside = self.paths[0].parent / filled
         return beside if filled != pattern and beside.exists() else Path(filled)
-
-
-def content_checksum(paths: tuple[Path, ...]) -> str:
-    """A checksum of everything that reading these files or folders depends on."""
-    if len(paths) == 1 and is_zarr(paths[0]):
-        return signature(paths[0])
-    files: list[Path] = []
-    for path in paths:
-        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-        files += filter(Path.exists, companions(path))
-    return checksum(files)
-
-
-def companions(path: Path) -> list[Path]:
-    name, suffix = split_name(path)
-    endings = _COMPANIONS.get(suffix, ())
-    upper = path.suffix.isupper()
-    return [path.with_name(name + (ending.upper() if upper else ending)) for ending in endings]

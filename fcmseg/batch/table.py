@@ -10,7 +10,7 @@ from typing import Any
 
 from fcmseg.batch.outcome import Outcome
 from fcmseg.messages import printable
-from fcmseg.record import atomic, unclaimed
+from fcmseg.record import sparing_edits, unclaimed
 
 _FIRST = ("file", "label", "name", "pixels", "share", "hard_size", "soft_size", "unit")
 _LAST = ("mean_uncertainty", "method", "converged", "warnings")
@@ -21,9 +21,11 @@ def write_table(outcomes: list[Outcome], folder: Path) -> Path:
     path = unclaimed(folder / "summary.csv", ",".join(_FIRST))
     centers = (outcome.record().get("centers", [[]])[0] for outcome in outcomes)
     n_channels = max(map(len, centers), default=0)
+    if not n_channels and path.exists():  # Nothing was segmented, so the earlier rows still hold.
+        return path
     endings = [f"_{i + 1}" for i in range(n_channels)] if n_channels > 1 else [""]
     columns = [*_FIRST, *(key + ending for key in _PER_CHANNEL for ending in endings), *_LAST]
-    with atomic(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
+    with sparing_edits(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
         writer = csv.DictWriter(text, columns, extrasaction="ignore")
         writer.writeheader()
         for outcome in outcomes:

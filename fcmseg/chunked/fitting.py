@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fcmseg.chunked.blocks import plan_blocks
 from fcmseg.clustering.samples import few_distinct
+from fcmseg.counting import counting_method
 from fcmseg.dataset import Dataset, Scenes, survey
+from fcmseg.depths import peak_of
 from fcmseg.errors import InputError, check_number, import_extra
 from fcmseg.features.space import Features, Space
 from fcmseg.io.opening import MOST_AUTOMATIC_CLASSES, open_mask
@@ -85,7 +89,8 @@ def fit_volumes(
         if few_distinct(scene.data[0, 0].T, n_classes).shape[1] == n_classes:
             bare = Scenes([lambda: scene], bare.name)
     space = method.adapt(survey(bare, request.features, n_classes))
-    volumes = [_ready(volume, method, space) for volume in volumes]
+    filtering = method if request.n_classes else counting_method(method)
+    volumes = [_ready(volume, filtering, space) for volume in volumes]
     fitted = Volumes([volume.for_pass("Fitting", method.fitting_halo) for volume in volumes], small)
     return train(fitted, method, request, space=space), volumes
 
@@ -136,4 +141,8 @@ def apply_chunked(
     from fcmseg.chunked.result import lazy_result
 
     volume = open_volume(image, mask, model.method, model.n_classes, n_threads, progress)
+    glimpse = volume.glimpse
+    blank = np.zeros((1, 1, 1, image.n_channels), image.data.dtype)
+    peak = peak_of(glimpse.values) if glimpse else volume.facts.top or 0.0
+    model = model.checked_against(volume.scene_from(blank), peak)
     return lazy_result(_ready(volume, model.method, model.space), model)

@@ -91,6 +91,9 @@ class ChunkedSegmentation(Segmentation):
     def plot(self, kind: str = "overview", ax: Any = None, **options: Any) -> Any:
         return self.preview().plot(kind, ax, **options)
 
+    def pixel_checksum(self) -> str:
+        return dask.base.tokenize(self.volume.image.store.array)
+
     def _repr_png_(self) -> Any:
         """Showing the object must not start a pass over the image."""
         return super()._repr_png_() if self._digests else None

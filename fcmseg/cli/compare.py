@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -13,7 +13,6 @@ from typer import Option
 from fcmseg.cli import options as shared
 from fcmseg.cli.printing import print_json, print_table, say
 from fcmseg.cli.suggest import Input, OneMask
-from fcmseg.errors import InputError
 
 if TYPE_CHECKING:
     from fcmseg.compare import Comparison
@@ -49,17 +48,13 @@ def compare(
 ) -> None:
     """Run several methods on one image, and write one figure and one table."""
     from fcmseg.compare import compare_methods, named_methods
-    from fcmseg.io.formats import split_name
 
     options, reading = shared.fit_options(context.params), shared.input_options(context.params)
     with shared.usage():
         named_methods(methods)
-    name = split_name(source.absolute())[0]
-    figure, table = (output / f"{name}_comparison.{suffix}" for suffix in ("png", "csv"))
-    _check_ours(figure, table)
     options |= {"mask": reading["mask"], "n_threads": threads, **reading["geometry"]}
     comparison = compare_methods(source, methods, truth=truth, **options)
-    _write(comparison, figure, table)
+    figure, table = _write(comparison, source, output)
     figures = comparison.to_dict()
     if as_json:
         print_json(figures)
@@ -70,23 +65,27 @@ def compare(
     say(f"See {figure} and {table}")
 
 
-def _check_ours(figure: Path, table: Path) -> None:
-    """Only an earlier comparison may be replaced. Its table's header shows that it is one."""
-    from fcmseg.record import starts_with
+def _write(comparison: Comparison, source: Path, folder: Path) -> tuple[Path, Path]:
+    """The figure and the table. A record beside them guards them as it does `segment`'s files."""
+    from fcmseg.outputs.identity import identity_of
+    from fcmseg.outputs.names import free_names
+    from fcmseg.record import atomic, claim, record_path, signature, write_record
 
-    if starts_with(table, "method,n_classes,seconds,"):
-        return
-    for path in (figure, table):
-        if path.exists():
-            raise InputError(f"{path} exists and is not from fcmseg; choose another folder")
-
-
-def _write(comparison: Comparison, figure: Path, table: Path) -> None:
-    from fcmseg.record import atomic
-
+    identity = identity_of([source], source.absolute())
+    stem = free_names(source.absolute(), identity, folder, ending="_comparison").stem
+    record, figure, table = (
+        record_path(folder, stem),
+        folder / f"{stem}.png",
+        folder / f"{stem}.csv",
+    )
+    fields: Any = {"input": {"paths": [str(source)], **identity}, **comparison.to_dict()}
+    claim(record, [figure.name, table.name], fields, keep_others=False)
     with atomic(table) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
         writer = csv.DictWriter(text, list(comparison.table[0]))
         writer.writeheader()
-        writer.writerows(comparison.to_dict()["table"])
+        writer.writerows(fields["table"])
     with atomic(figure) as stream:
         comparison.plot().savefig(stream, format="png")
+    files = {path.name: signature(path) for path in (figure, table)}
+    write_record(record, {**fields, "complete": True, "files": files})
+    return figure, table

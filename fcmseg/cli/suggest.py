@@ -18,7 +18,7 @@ def suggest(
     source: Input,
     max_classes: Annotated[int, Option(min=2, max=64, help="The most classes to consider.")] = 10,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the indices in a new PNG, PDF or SVG file.")
+        Path | None, Option(metavar="FILE", help="Draw the indices in a PNG, PDF or SVG file.")
     ] = None,
     method: shared.Method = None,
     mask: OneMask = None,
@@ -30,17 +30,17 @@ def suggest(
 ) -> None:
     """Recommend a number of classes, and show what each validity index prefers."""
     import fcmseg
-    from fcmseg.record import atomic
+    from fcmseg.record import checksum_path, sparing_edits
 
     shared.exclusive(mask=mask, no_mask=no_mask)
     options = shared.fit_options({"method": method, "features": features, "m": m, "seed": seed})
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise shared.UsageError(f"--plot must end in .png, .pdf or .svg; got {plot}")
-    if plot and plot.exists():
+    if plot and plot.exists() and not checksum_path(plot).exists():
         raise shared.UsageError(f"{plot} exists; remove it or give --plot another name")
     found = fcmseg.suggest_classes(source, max_classes, mask=False if no_mask else mask, **options)
     if plot:
-        with atomic(plot) as stream:
+        with sparing_edits(plot) as stream:
             found.plot().savefig(stream, format=plot.suffix[1:].lower())
     if as_json:
         print_json(found.to_dict())

@@ -38,6 +38,9 @@ class Count:
     weak: bool
     reason: str
 
+    def __str__(self) -> str:
+        return f"{self.best} classes{' (weak evidence)' if self.weak else ''}: {self.reason}"
+
 
 def count_classes(
     sketch: Samples, most: int, random_state: int | None, unfiltered: Samples | None = None

@@ -14,7 +14,6 @@ from fcmseg.clustering.loop import (
     Stopping,
     Sweep,
     center_change,
-    center_gaps,
     iterate,
     iterate_with_sketch,
     membership_change,
@@ -138,12 +137,18 @@ def doubts(fit: Fit, m: float, samples: Samples) -> list[str]:
     # Centers have merged if they are much closer to each other than to the samples around them.
     few = samples.select(slice(None, None, max(1, len(samples) // 2048)))
     nearest = Rule().assign(few, fit.centers)[0] - 1
-    squared = ((few.x.T - fit.centers[nearest]) ** 2).sum(axis=1)
-    c = len(fit.centers)
-    radius = np.sqrt(
-        np.bincount(nearest, squared * few.w, c) / (np.bincount(nearest, few.w, c) + 1e-30)
-    )
-    merged = np.flatnonzero(center_gaps(fit.centers) <= 0.02 * radius)
+    distances = np.sqrt(((few.x.T - fit.centers[nearest]) ** 2).mean(axis=1))
+    # The median, since outliers may join any class.
+    spreads = [
+        np.quantile(distances[own], 0.5, weights=few.w[own], method="inverted_cdf")
+        if (own := nearest == i).any()
+        else np.median(distances)
+        for i in range(len(fit.centers))
+    ]
+    # Even the halves of one Gaussian are over 1.5 spreads apart. Ellipsoids may be concentric.
+    least = 0.02 if "covariances" in fit.state else 0.75
+    apart = np.linalg.norm(fit.centers[:, None] - fit.centers, axis=2)
+    merged = np.flatnonzero((apart <= least * np.maximum.outer(spreads, spreads)).sum(axis=1) > 1)
     if len(merged):
         smaller = f", an m below {m:g}" if m > 1 else ""
         found.append(

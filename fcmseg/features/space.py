@@ -80,6 +80,7 @@ class Space:
     A feature is `rotation @ ((value - offset) / scale)`. Color values are first divided by their
     white level. `whites` holds one for each dtype that was fitted; gray data have none, and
     reach texture and deep features as `(value - input_range[0]) / input_range[1]`.
+    `dtypes` are those of the fitted gray or multichannel images.
     """
 
     features: Features
@@ -89,6 +90,7 @@ class Space:
     offset: np.ndarray = field(default_factory=lambda: np.zeros(1))
     scale: np.ndarray = field(default_factory=lambda: np.ones(1))
     rotation: np.ndarray | None = None
+    dtypes: tuple[str, ...] = ()
 
     @property
     def invertible(self) -> bool:
@@ -216,7 +218,7 @@ class Space:
 
 
 def own_white(scene: Scene) -> float:
-    return 255.0 if scene.data.dtype == np.uint8 else white_level(np.array([_top(scene)]))
+    return 255.0 if scene.data.dtype == np.uint8 else white_level(scene.data, _top(scene))
 
 
 def _top(scene: Scene) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -37,4 +38,10 @@ def draw(kind: str, result: Segmentation, ax: Axes | None = None, **options: Any
     """Draw the figure of this name."""
     if not isinstance(kind, str) or kind not in FIGURES:
         raise InputError(f"unknown figure {kind!r}: use one of {', '.join(FIGURES)}")
+    known = list(inspect.signature(FIGURES[kind]).parameters)[2:]
+    for option in options.keys() - known:
+        raise InputError(
+            f"figure {kind!r} has no option {option!r}; it takes {', '.join(known) or 'none'}. "
+            "For a size or title, change the figure that is returned, or pass ax="
+        )
     return FIGURES[kind](result, ax, **options)

@@ -54,12 +54,14 @@ def legend(ax: Axes, names: Sequence[str], colors: np.ndarray, above: bool = Fal
         shown[-1], handles[-1] = f"and {len(names) - len(shown) + 1} more", Patch(visible=False)
     entry_inches = 0.4 + 0.065 * max(map(len, shown))
     room = ax.get_position(original=True).width * figure_of(ax).get_figwidth()
+    columns = min(max(1, int(1.15 * room / entry_inches)), len(shown))
+    order = sorted(range(len(shown)), key=lambda i: i % columns)  # matplotlib fills by column
     box = ax.legend(
-        handles,
-        shown,
+        [handles[i] for i in order],
+        [shown[i] for i in order],
         loc="lower center" if above else "upper center",
         bbox_to_anchor=(0.5, float(above)),
-        ncols=max(1, int(1.15 * room / entry_inches)),
+        ncols=columns,
         frameon=False,
         fontsize=FONT_SIZE,
         handlelength=1,

@@ -71,6 +71,9 @@ def mosaic(
     ]
     inches = min(2.6 + 1.9 * len(widths), 9) if len(widths) > 1 else 5.2
     scale = min(inches / sum(widths), (9 if len(rows) > 1 else 5) / sum(heights))
+    if ax is not None:  # Titles need their inches however small the user's axes are.
+        room = ax.get_position(original=True).size * figure_of(ax).get_size_inches()
+        scale = min(room[0] / sum(widths), max(room[1] - 0.26 * len(rows), 0.5) / sum(heights))
     titled = any(tile.title for row in rows for tile in row)
     gap, title_gap = 0.05 / scale, (0.26 if titled else 0.05) / scale
     lefts = np.cumsum([0, *(width + gap for width in widths)]) - 0.5

@@ -58,6 +58,8 @@ def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
             'a list of images is ambiguous: use read_image(images, combine="channels") or '
             'combine="slices" to make one image of them, or fit(images) for one set of classes'
         )
+    if is_from(source, "pandas"):
+        raise InputError("a table is not an image; cluster its rows with fcmseg.FuzzyCMeans")
     if is_from(source, "zarr"):
         return open_zarr(source, channel_axis).load()
     if is_from(source, "nibabel") and hasattr(source, "affine"):

@@ -16,7 +16,8 @@ def read_path(path: Path, volumes_as_channels: bool = False) -> Image:
         files = [file for file in images_in(path) if format_of(file) == "dicom"]
         if not files:
             raise InputError(
-                f'{path}: a folder, and not of DICOM files; give combine="slices" to stack it'
+                f"{path}: a folder, and not of DICOM files; name its images, or stack them with "
+                'read_image(folder, combine="slices") or fcmseg segment --stack'
             )
         return read_dicom_series(files)
     reader = reader_of(path)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fcmseg.errors import InputError
-from fcmseg.image import Image
 from fcmseg.io.formats import split_name
+from fcmseg.outputs.identity import belongs_to_another
 from fcmseg.record import (
-    read_record,
+    Record,
     record_path,
 )
 
@@ -51,15 +52,27 @@ def bids_entities(name: str) -> str:
     return re.sub(r"(-[A-Za-z0-9+]+)_[A-Za-z0-9]+$", r"\1", name)
 
 
-def default_names(image: Image, folder: Path, bids: bool) -> Names:
-    """The input's name, with its suffix if another file's outputs have taken that."""
-    if image.path is None:
-        return Names("image", bids)
-    path = image.path.resolve()
-    name, suffix = split_name(Path(image.path.name or path.name))
-    for stem in (bids_entities(name) if bids else name, name + suffix.replace(".", "_")):
-        earlier = read_record(record_path(folder, Names(stem, bids).record))
-        others = [Path(file) for file in earlier["input"]["paths"][:1]] if earlier else []
-        if not any(other.exists() and other.resolve() != path for other in others):
-            return Names(stem, bids)
-    raise InputError(f"{folder} holds the outputs of {others[0]} under this name; give name=")
+def candidates(name: str, suffix: str, bids: bool) -> Iterator[str]:
+    """What an input's outputs may be called: its name, then with its suffix, then numbered."""
+    stem = bids_entities(name) if bids else name
+    yield stem
+    if stem != name:
+        stem = f"{stem}_desc-{name[len(stem) + 1 :]}"
+    else:
+        stem += suffix.replace(".", "_")
+    if stem != name:
+        yield stem
+    yield from (f"{stem}_{number}" for number in count(2))
+
+
+def free_names(
+    path: Path | None, identity: Record, folder: Path, bids: bool = False, ending: str = ""
+) -> Names:
+    """The first names for this file, or for an array, that no other input has in the folder."""
+    name, suffix = split_name(path) if path else ("image", "")
+    choices = (Names(stem + ending, bids) for stem in candidates(name, suffix, bids))
+    return next(
+        names
+        for names in choices
+        if not belongs_to_another(record_path(folder, names.record), identity)
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from functools import partial
 from os import PathLike
@@ -23,7 +24,8 @@ from fcmseg.outputs.files import (
     staged_stores,
     write_thumbnail,
 )
-from fcmseg.outputs.names import Names, default_names
+from fcmseg.outputs.identity import identity_of
+from fcmseg.outputs.names import Names, free_names
 from fcmseg.record import (
     Record,
     atomic,
@@ -57,7 +59,8 @@ def save_result(
     Parameters
     ----------
     name : str, optional
-        What the files' names start with. By default the input's name, or "image".
+        What the files' names start with. By default the input's name, or "image", made
+        unique if another input has its outputs in the folder.
     save : str or list of str
         Any of "labels", "memberships", "overlay", "uncertainty", the method's further maps, and
         figures such as "histogram" or "histogram.pdf".
@@ -71,7 +74,9 @@ def save_result(
         Where to put a small JPEG of the overlay.
     """
     folder, image, kinds = Path(folder), result.image, checked_save(save)
-    names = Names(name, bids) if name else default_names(image, folder, bids)
+    home = image.path and Path(os.path.abspath(image.path))  # noqa: PTH100 (keeps links)
+    source = source or _source_of(result, home)
+    names = Names(name, bids) if name else free_names(home, source, folder, bids)
     result, extension = _in_format(result, format)
     path, maps = record_path(folder, names.record), list(map_files(result, kinds, names, extension))
     stores, maps = (maps, []) if extension == "zarr" else ([], maps)
@@ -97,12 +102,21 @@ def save_result(
     return [*(folder / file for file in written), path]
 
 
+def _source_of(result: Segmentation, home: Path | None) -> Record:
+    if home is None:
+        return {"paths": [], "checksum": result.pixel_checksum(), "location": None}
+    return {"paths": [str(result.image.path)], **identity_of([home], home)}
+
+
 def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
     """A chunked result is written as Zarr, or first computed whole if another format is wanted."""
     format = format and checked_format(format)
     if isinstance(result.labels, np.ndarray):
         if format == "zarr":
-            raise InputError(f"{result.image.name} was not segmented in chunks, so not as zarr")
+            raise InputError(
+                f"{result.image.name}: only what is segmented in chunks is saved as zarr: "
+                "Zarr, Dask, and TIFF or .npy under --format zarr"
+            )
         return result, extension_for(result.image, format)
     check_writable(result.image, result.n_classes, format)
     return (result, "zarr") if format in (None, "zarr") else _in_format(result.compute(), format)
@@ -122,13 +136,13 @@ def _write_all(tasks: dict[Path, Writer]) -> dict[Path, str]:
     return sums
 
 
-def _describe(result: Any, source: Record | None) -> Record:
+def _describe(result: Any, source: Record) -> Record:
     image, whole = result.image, isinstance(result.labels, np.ndarray)
     labels = np.ascontiguousarray(result.labels if whole else result.digest().checksum)
     fit = crc32(labels.data, crc32(result.objective.tobytes()))
     return {
         "fcmseg_version": fcmseg.__version__,
-        "input": source or {"paths": [str(image.path)] if image.path else []},
+        "input": source,
         "shape": [int(side) for side in image.shape],
         "spacing": image.spacing,
         "unit": image.unit,
