@@ -108,6 +108,7 @@ def segment(
     )
     stored = open_chunked(image, request.n_classes, channel_axis)
     image = as_image(stored or image, channel_axis=channel_axis, spacing=spacing, unit=unit)
+    request.check_mask(request.method_for(image), [mask])
     if isinstance(image, StoredImage):
         arrays = {"markers": markers, "sample_weight": sample_weight}
         result = segment_chunked(image, mask, request, n_threads, progress, **arrays)
@@ -167,6 +168,7 @@ def fit(
     first = read(stored[0] or sources[0])
     chosen, name = request.method_for(first), first.name if len(sources) == 1 else "the images"
     del first
+    request.check_mask(chosen, masks)
     if (own := request.features.kind == "own") or isinstance(chosen, OneImageMethod):
         what = "a features array" if own else f"method {chosen.name!r}"
         raise InputError(f"{what} describes one image only, so images cannot share its classes")

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fcmseg.clustering.count import MOST_CLASSES, Count, count_classes
-from fcmseg.clustering.samples import Samples
-from fcmseg.dataset import SAMPLE_SIZE, Prepared
+from fcmseg.clustering.samples import Samples, joined
+from fcmseg.dataset import Prepared
+from fcmseg.features.grid import Grid
 from fcmseg.methods import MRI, Method, Spatial
 from fcmseg.scene import Scene
 
 _SPIKE = 0.002  # of the pixels
 _FLAT_SHARE = 0.5  # of the pixels of a drawing
 _LINE_CONTRAST = 0.2  # of the range
+_MOST_EDGES = 0.2  # of the pixels; more are the image, and not its edges
+_STEEP = 6  # times the usual step between neighbors
 
 
 def counting_method(method: Method) -> Method:
@@ -25,52 +29,65 @@ def counting_method(method: Method) -> Method:
 def count_of(
     data: Prepared, method: Method, random_state: int | None, most: int = MOST_CLASSES
 ) -> Count:
-    if (inks := _inks(data)) is not None:
-        return count_classes(inks, most, random_state)
     if (counter := counting_method(method)) is not method:
         data = replace(data, prepare=counter.prepare)
-    count = count_classes(data.sketch, most, random_state, _unfiltered(data))
+    samples, unfiltered = _evidence(data) if data.space.invertible else (data.sketch, None)
+    count = count_classes(samples, most, random_state, unfiltered)
     if isinstance(method, MRI) and count.weak and count.best < 3 <= most:
         return Count(3, True, "no peaks are well separated, so it is a brain's three tissues")
     return count
 
 
-def _unfiltered(data: Prepared) -> Samples | None:
-    """The features before the method's filter, unless clipping or impulses give false peaks."""
-    if not data.space.invertible:
-        return None
-    filtered, values = data.sample()
-    at_an_end = [(values == end).sum(axis=0).max() for end in (values.min(0), values.max(0))]
-    if max(at_an_end) > 2 + _SPIKE * len(values):
-        return None
-    return Samples(data.space.from_values(values).T, filtered.weights)
+def _evidence(data: Prepared) -> tuple[Samples, Samples | None]:
+    """The features without blended edges: after the filter and, if that is of use, before it."""
+
+    def draw(grid: Grid) -> tuple[Samples, np.ndarray]:
+        scene, at = grid.scene, grid.scene.sample(data.sample_size)
+        crosses = _crosses(scene, data.space.channels(scene), np.array(at))
+        return grid.sample_at(at), crosses / data.space.white(scene)
+
+    parts, pieces = zip(*data.map(draw), strict=True)
+    filtered, crosses = joined(parts), np.concatenate(pieces, axis=-2)
+    values, steps = crosses[0, 2], crosses - crosses[:, 2:3]
+    pure = _inks(values, steps)
+    kept = ~_on_slopes(steps) if pure is None else pure
+    if kept.mean() < 1 - _MOST_EDGES or not np.ptp(values[kept], axis=0).any():
+        pure, kept = None, np.ones_like(kept)
+    plain = Samples(data.space.from_values(values).T, filtered.weights).select(kept)
+    if pure is not None:
+        return plain, None
+    # Clipping and impulses make false peaks at the ends.
+    at_an_end = max((values == end).sum(axis=0).max() for end in (values.min(0), values.max(0)))
+    smooth = data.sketch if kept.mean() > 1 - _SPIKE else filtered.select(kept)
+    return smooth, None if at_an_end > 2 + _SPIKE * len(values) else plain
 
 
-def _inks(data: Prepared) -> Samples | None:
-    """A drawing's features without its blended edges, or None if this is no drawing."""
-    if not data.space.invertible:
-        return None
-    count = max(SAMPLE_SIZE // data.dataset.n_images, 16)
-
-    def draw(scene: Scene) -> np.ndarray:
-        return _crosses(scene, data.space.channels(scene), count) / data.space.white(scene)
-
-    crosses = np.concatenate(list(data.dataset.map(draw)), axis=-2)
-    own, steps = crosses[0, 2], crosses - crosses[:, 2:3]
-    flat = ~steps[:, 1:4].any(axis=(0, 1, 3))
+def _inks(values: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
+    """A drawing's flat areas and thin lines, or None if this is no drawing."""
+    flat: Any = ~steps[:, 1:4].any(axis=(0, 1, 3))
     # Not judged on the ground, since a photo may have a clipped one.
-    ground = (own == np.median(own[flat], axis=0)).all(axis=1) if flat.any() else flat
+    ground = (values == np.median(values[flat], axis=0)).all(axis=1) if flat.any() else flat
     if ground.all() or flat[~ground].mean() < _FLAT_SHARE:
         return None
-    least = (_LINE_CONTRAST * np.linalg.norm(np.ptp(own, axis=0))) ** 2
-    thin = ((steps[:, 0] * steps[:, 4]).sum(axis=-1) > least).any(axis=0)
-    inks = own[flat | thin]
-    return Samples(data.space.from_values(inks).T) if np.ptp(inks, axis=0).any() else None
+    # Sharp resampling and JPEG leave faint flat ripples beside an edge.
+    far = np.linalg.norm(steps, axis=-1).max(axis=(0, 1))
+    size = np.linalg.norm(np.ptp(values, axis=0))
+    flat &= (far == 0) | (far > _LINE_CONTRAST * size)
+    least = (_LINE_CONTRAST * size) ** 2
+    return flat | ((steps[:, 0] * steps[:, 4]).sum(axis=-1) > least).any(axis=0)
 
 
-def _crosses(scene: Scene, channels: np.ndarray, count: int) -> np.ndarray:
+def _on_slopes(steps: np.ndarray) -> np.ndarray:
+    """The pixels that lie between their neighbors, on a slope too steep for noise."""
+    before, after = steps[:, 1], steps[:, 3]
+    usual = np.median(np.linalg.norm(after, axis=-1).max(axis=0))
+    rise = np.linalg.norm(after - before, axis=-1)
+    return np.any((rise > _STEEP * usual) & ((before * after).sum(axis=-1) < 0), axis=0)
+
+
+def _crosses(scene: Scene, channels: np.ndarray, at: np.ndarray) -> np.ndarray:
     """(axes, 5, n, channels): some pixels, each with two more on either side along each axis."""
-    at = np.array(scene.sample(count))[:, None, None]
+    at = at[:, None, None]
     moved = at + np.eye(3, dtype=int)[..., None, None] * np.arange(-2, 3)[:, None]
     moved = moved.clip(0, np.reshape(scene.shape, (3, 1, 1, 1)) - 1)
     if scene.inside is not None:

@@ -165,7 +165,7 @@ class Prepared:
 
     def sample(self) -> tuple[Samples, np.ndarray]:
         """A weighted sample of the features, and the same pixels' values (n, channels)."""
-        count, space = self._sample_size, self.space
+        count, space = self.sample_size, self.space
 
         def draw(grid: Grid) -> tuple[Samples, np.ndarray]:
             scene, at = grid.scene, grid.scene.sample(count)
@@ -184,13 +184,13 @@ class Prepared:
         return self._sketch[1]
 
     @property
-    def _sample_size(self) -> int:
+    def sample_size(self) -> int:
         return _each(self.dataset, max(SAMPLE_SIZE, min(1024 * self.n_classes, 2**16)))
 
     @cached_property
     def _sketch(self) -> tuple[Samples, bool]:
         bins, drawn, n_pixels, in_chunks = None, [], 0, True
-        for part in self.map(partial(_sketch_part, count=self._sample_size)):
+        for part in self.map(partial(_sketch_part, count=self.sample_size)):
             n_pixels, in_chunks = n_pixels + part.n_inside, in_chunks and part.of_chunk
             if part.bins is None:
                 drawn.append(part)

@@ -55,7 +55,7 @@ class Model:
 
     @property
     def centers(self) -> np.ndarray:
-        """(n_classes, n_channels), in the units of the fitted images."""
+        """(n_classes, n_channels), in the fitted images' units, or relative to each under `mri`."""
         return self.values * self.space.largest_white
 
     @property

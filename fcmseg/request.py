@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -82,9 +83,13 @@ class Request:
                 n_tissues=method.n_tissues or self.n_classes,
                 brain_only=method.brain_only or self.contrast is not None,
             )
-        if self.contrast is not None:
-            raise InputError(f"contrast needs method 'mri', not {method.name!r}")
         return method
+
+    def check_mask(self, method: Method, masks: Iterable[Any]) -> None:
+        """Only `mri` can tell whether a scan is of the brain alone."""
+        unmasked = any(mask is None or mask is False for mask in masks)
+        if self.contrast is not None and unmasked and not isinstance(method, MRI):
+            raise InputError(f"with method {method.name!r}, contrast needs a brain mask")
 
     def class_names(self, n_classes: int) -> tuple[str, ...]:
         if self.contrast is not None:

@@ -42,6 +42,11 @@ def using_threads(n_threads: int | None) -> Iterator[None]:
             _team.reset(token)
 
 
+def thread_count() -> int:
+    """The threads that the present call may use."""
+    return team[1] if (team := _team.get()) else 1
+
+
 def in_parallel(task: Callable[[int, int], T], total: int, grain: int = 1) -> list[T]:
     """Split range(total) into one `task(start, stop)` a thread, each of at least `grain` items.
 

@@ -89,6 +89,10 @@ def brainweb(folder, python):
     together = fcmseg.segment(np.stack(contrasts), method="mri", channel_axis=0)
     alone = shown(dice(fcmseg.segment(scan(contrasts[0])).labels, truth))
     yield "T1 + T2 + PD, 5% noise", shown(dice(together.labels, truth)), f"our T1 alone {alone}"
+    for name, values in zip(("T2", "PD"), contrasts[1:], strict=True):
+        found = fcmseg.segment(scan(values)), plain(values, mask=truth > 0)
+        ours, fcm = (dice(4 - result.labels, truth) for result in found)
+        yield f"{name} alone, 5% noise", shown(ours), f"FCM {shown(fcm)}"
 
 
 def fractions(folder):

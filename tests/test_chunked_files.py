@@ -237,3 +237,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, expected)
     np.testing.assert_array_equal(stored("killed/image_labels.zarr"), local.labels)
     np.testing.assert_array_equal(stored("killed/image_membership_3.zarr"), local.memberships[2])
     np.testing.assert_array_equal(stored("out/a_labels.zarr"), expected.labels)
+
+
+def test_zarr_is_read_whole_where_chunks_are_not_needed(expected):
+    ome_zarr("scan.zarr", 3, VOLUME[None, None])
+    fcmseg.segment("scan.zarr", method="fcm").save("out", save="labels")
+    assert fcmseg.evaluate("out/scan_labels.zarr", expected.labels).accuracy > 0.999
+    assert np.array_equal(fcmseg.read_image("scan.zarr").data, VOLUME)
+    assert np.array_equal(fcmseg.read_image("scan.zarr/s0").data, VOLUME)
+    assert agreement(fcmseg.segment("scan.zarr/s0", method="fcm"), expected) > 0.999

@@ -312,3 +312,43 @@ def test_evaluate_against_fractions(run):
     scores = json.loads(run(f"evaluate labels.npy labels.npy {maps} --json").out)
     assert scores["rmse"] == pytest.approx([0.02**0.5] * 2)
     assert scores["fuzzy_dice"][0] == pytest.approx(1.9 / 2.1)
+
+
+def test_python_and_the_command_keep_each_others_outputs(run, monkeypatch):
+    for seed, folder in enumerate("xyz"):
+        picture(f"{folder}/a.png", seed=seed)
+    fcmseg.segment("x/a.png").save("out")
+    run("segment y -o out")
+    monkeypatch.chdir("z")
+    fcmseg.segment("a.png").save("../out")
+    names = {path.name for path in Path("../out").glob("*_labels.png")}
+    assert names == {"a_labels.png", "a_png_labels.png", "a_png_2_labels.png"}
+
+
+def test_comparisons_of_equal_names_are_both_kept(run):
+    for seed, folder in enumerate("xy"):
+        picture(f"{folder}/a.png", seed=seed)
+        run(f"compare {folder}/a.png -o out --methods fcm")
+    assert len(list(Path("out").glob("*.csv"))) == 2
+
+
+def test_the_table_survives_edits_and_typos(run):
+    picture("a.png")
+    run("segment a.png -o out")
+    Path("out/summary.csv").write_text(edited := Path("out/summary.csv").read_text() + "mine\n")
+    run("segment a.png -o out")
+    run("segment a.png -o out --mask mistyped.png", 1)
+    assert Path("out/summary.csv.edited").read_text() == edited
+    assert len(table()) == 3
+
+
+def test_a_finished_pooled_run_is_not_fitted_again(run, monkeypatch):
+    for seed in range(2):
+        picture(f"in/{seed}.png", seed=seed)
+    run("segment in -o out --pooled --bids")
+    assert json.loads(Path("out/dataset_description.json").read_text())["GeneratedBy"]
+    with monkeypatch.context() as patch:
+        patch.delattr("fcmseg.batch.running.fit_pooled")
+        assert "2 up to date" in run("segment in -o out --pooled --bids").out
+    picture("in/0.png", seed=7)
+    assert "2 segmented" in run("segment in -o out --pooled --bids").out

@@ -110,7 +110,7 @@ def test_the_bit_depth_of_color_changes_no_label(method):
 def test_a_saved_model_repeats_the_fit(method, tmp_path):
     image, _ = bands((48, 60), COLORS)
     if issubclass(METHODS[method], OneImageMethod):
-        with pytest.raises(ValueError, match="gives no model"):
+        with pytest.raises(ValueError, match="cannot share its classes"):
             fcmseg.fit([image], method=method)
         return
     expected = run(image, method)

@@ -355,3 +355,9 @@ def test_arrays():
 def test_bad_arrays(source, options, message):
     with pytest.raises(InputError, match=message):
         as_image(source, **options)
+
+
+def test_arrays_and_images_are_joined_like_files():
+    both = read_image([GRAY, read_image([GRAY])], combine="channels")
+    assert np.array_equal(both.data, np.stack([GRAY, GRAY], axis=-1))
+    assert np.array_equal(read_image([GRAY, GRAY], combine="slices").data, np.stack([GRAY, GRAY]))

@@ -133,3 +133,40 @@ def test_brainweb_fractions(data):
         for method in ("auto", "fcm")
     )
     assert np.linalg.norm(ours.rmse) < 0.7 * np.linalg.norm(plain.rmse)
+
+
+@pytest.mark.parametrize(("share", "value"), [(0.003, 260), (0.01, 450)])
+def test_vessels_do_not_take_the_class_of_white_matter(share, value):
+    vessels = phantoms.blobs(share, SHAPE, seed=5) & BRAIN
+    assert accuracy(fcmseg.segment(nifti(np.where(vessels, np.float32(value), scan())))) > 0.95
+
+
+def test_the_fringe_of_a_resampled_brain_is_not_csf():
+    result = fcmseg.segment(nifti(ndimage.rotate(scan(), 8, reshape=False, order=3)))
+    assert abs(result.centers[0, 0] - T1[0]) < 5
+
+
+def test_a_smoothed_head_still_has_air_and_a_skull():
+    head = nifti(ndimage.gaussian_filter(scan(skull=True, air=True), 0.7))
+    assert not fcmseg.segment(head).labels[RADIUS > 1].any()
+    with pytest.raises(ValueError, match="skull"):
+        fcmseg.segment(head, contrast="t1")
+
+
+def test_other_methods_name_the_tissues_under_a_mask():
+    assert fcmseg.segment(scan(), method="fcm", mask=BRAIN, contrast="t1").class_names[0] == "CSF"
+    with pytest.raises(ValueError, match="needs a brain mask"):
+        fcmseg.segment(scan(), method="fcm", contrast="t1")
+
+
+def test_a_brain_gets_three_classes(samples):
+    assert fcmseg.suggest_classes(samples / "brain_t1.nii.gz").best == 3
+
+
+@pytest.mark.parametrize(("contrast", "least"), [("t2", 0.95), ("pd", 0.91)])
+def test_brainweb_in_other_contrasts(data, contrast, least):
+    truth = np.asarray(nib.load(data / "brainweb/labels_1mm.nii.gz").dataobj)
+    path = data / f"brainweb/{contrast}_1mm_noise0_field0_brain.nii.gz"
+    scores = fcmseg.evaluate(fcmseg.segment(path), truth, mask=np.isin(truth, (1, 2, 3)))
+    assert scores.matching == {1: 3, 2: 2, 3: 1}
+    assert scores.dice.mean() > least

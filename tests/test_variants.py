@@ -267,7 +267,7 @@ def test_the_swarm_example_reaches_one_minimum(samples):
         ("fcm", {"distance": "correlation"}, "needs at least 3 channels or features; got 2"),
         ("kmeans", {"m": 2}, "m must be 1"),
         ("kmedians", {"distance": "cosine"}, "distance must be one of manhattan"),
-        ("gmm", {"covariance": "diag"}, "covariance must be one of full, tied"),
+        ("gmm", {"covariance": "diag"}, "covariance must be one of auto, full, tied"),
         ("pfcm", {"power": 1}, "power must be"),
         ("noise", {"reach": 0}, "reach must be"),
         ("kernel", {"sigma": 1}, "no parameter 'sigma'; it takes m, bandwidth"),

@@ -14,7 +14,7 @@ from fcmseg.chunked.glimpse import Glimpse
 from fcmseg.chunked.padding import connect, find_areas
 from fcmseg.chunked.volume import Volume
 from fcmseg.features.noise import measure_noise, noise_patches
-from fcmseg.features.padding import line_indices, padding_value
+from fcmseg.features.padding import line_indices, lines_at, padding_fill
 from fcmseg.features.space import Space
 from fcmseg.image import Box
 from fcmseg.io.pixels import is_gray
@@ -45,17 +45,17 @@ def counted(volume: Volume, without_padding: bool) -> Volume:
     volume, lines = _count_all(
         volume, seek and (volume.image.color or volume.image.n_channels == 1)
     )
-    value = None if volume.facts.color else padding_value(*lines)
-    if value is None:
+    fill = None if volume.facts.color else padding_fill(*lines)
+    if fill is None:
         return volume
     blocks, searching = volume.blocks, replace(volume, title="Finding padding")
-    found = searching.map_each(lambda index: partial(find_areas, blocks, index, value))
-    volume = _count_all(replace(volume, padding=connect(blocks, value, found)), False)[0]
+    found = searching.map_each(lambda index: partial(find_areas, blocks, index, fill.value))
+    volume = _count_all(replace(volume, padding=connect(blocks, fill, found)), False)[0]
     facts = volume.facts
     assert facts.frame is not None and facts.share_inside is not None
     framed = math.prod(side.stop - side.start for side in facts.frame) / math.prod(blocks.shape)
     share = 1 - facts.share_inside * framed
-    note = f"left out padding of value {value:g} ({share:.0%} of the image)"
+    note = f"left out padding of value {fill.value:g} ({share:.0%} of the image)"
     return replace(volume, facts=replace(facts, notes=(*facts.notes, note)))
 
 
@@ -120,12 +120,7 @@ def _crossings(starts: dict[int, np.ndarray], core: Box) -> Crossings:
 
 def _count(crossings: Crossings, window: Scene) -> _Count:
     scene = replace(window.cropped(window.core), place=None)
-    lines = {}
-    for axis, (numbers, at) in crossings.items():
-        values = np.moveaxis(scene.data[..., 0], axis, -1)[tuple(at)].astype(np.float64)
-        if scene.inside is not None:
-            values[~np.moveaxis(scene.inside, axis, -1)[tuple(at)]] = np.nan
-        lines[axis] = numbers, values
+    lines = {a: (numbers, lines_at(scene, a, tuple(at))) for a, (numbers, at) in crossings.items()}
     gray = not scene.color or is_gray(scene.data, scene.inside)
     inside: Any = True if scene.inside is None else scene.inside[..., None]
     top = float(scene.data.max(initial=0, where=inside))

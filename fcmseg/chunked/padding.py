@@ -14,6 +14,7 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from fcmseg.chunked.blocks import Blocks, Index
+from fcmseg.features.padding import Fill, filled_with
 from fcmseg.scene import Scene
 
 # The blocks on either side, and which of their two shared planes this is.
@@ -22,16 +23,18 @@ Seam = tuple[Index, Index, int]
 
 @dataclass(frozen=True, eq=False)
 class Padding:
-    """Of one window's areas of `value`, those that are padding. None stands for all."""
+    """Of one window's areas of the fill, those that are padding. None stands for all."""
 
-    value: float
+    fill: Fill
     areas: np.ndarray | None
 
     def where(self, scene: Scene) -> np.ndarray:
         if self.areas is not None and not len(self.areas):
             return np.zeros(scene.shape, bool)
-        equal = _equal(scene, self.value)
-        return equal if self.areas is None else np.isin(ndimage.label(equal)[0], self.areas)
+        area = filled_with(scene, self.fill.value)
+        if self.areas is not None:
+            area = np.isin(ndimage.label(area)[0], self.areas)
+        return self.fill.with_rim(area)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +46,9 @@ class Areas:
     patches: dict[Seam, np.ndarray]
 
 
-def _equal(scene: Scene, value: float) -> np.ndarray:
-    equal = np.ascontiguousarray(scene.data[..., 0] == value)
-    return equal if scene.inside is None else equal | ~scene.inside
-
-
 def find_areas(blocks: Blocks, index: Index, value: float, scene: Scene) -> Areas:
     window = blocks.window(index)
-    parts, count = ndimage.label(_equal(scene, value).reshape(scene.shape[-len(index) :]))
+    parts, count = ndimage.label(filled_with(scene, value).reshape(scene.shape[-len(index) :]))
     at_border, patches = [np.zeros(0, int)], {}
     for axis, own in enumerate(window):
         if blocks.shape[axis] > 1:
@@ -75,7 +73,7 @@ def _area_of_patches(plane: np.ndarray) -> np.ndarray:
     return areas[1:]
 
 
-def connect(blocks: Blocks, value: float, found: Iterable[Areas]) -> dict[Index, Padding]:
+def connect(blocks: Blocks, fill: Fill, found: Iterable[Areas]) -> dict[Index, Padding]:
     """Join all blocks' areas into one graph, in which node 0 is the border."""
     links: list[Any] = []
     waiting: dict[Seam, np.ndarray] = {}
@@ -99,5 +97,5 @@ def connect(blocks: Blocks, value: float, found: Iterable[Areas]) -> dict[Index,
     paddings = {}
     for index, (first, touching, count) in nodes.items():
         reached = touching[groups[first : first + len(touching)] == groups[0]]
-        paddings[index] = Padding(value, None if len(reached) == count else reached)
+        paddings[index] = Padding(fill, None if len(reached) == count else reached)
     return paddings

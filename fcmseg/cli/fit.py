@@ -62,5 +62,7 @@ def fit(
     else:
         rows = zip(range(1, 256), model.class_names, model.centers.tolist(), strict=False)
         print_table(("label", "name", "center"), rows)
+        if model.method.name == "mri":
+            say("note: centers are relative to each scan's bright tissue")
         say(f"Fitted {count(len(sources), 'image')} (method: {model.method.name}). See {output}")
     raise typer.Exit(int(bool(errors)))

@@ -51,9 +51,10 @@ def count_classes(
     blurs thin classes. So peaks that are plain in the `unfiltered` samples come first, unless the
     filter reveals further large ones.
     """
-    levels = few_distinct(sketch.x, most + 1).shape[1]
-    if levels <= most:
-        return Count(levels, False, f"there are only {levels} distinct values")
+    if few_distinct(sketch.x, most + 1).shape[1] <= most:
+        weights = np.bincount(np.unique(sketch.x, axis=1, return_inverse=True)[1].ravel(), sketch.w)
+        levels = max(int((weights >= _LEAST_SHARE * weights.sum()).sum()), 2)
+        return Count(levels, False, f"there are only {levels} common values")
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
         mixture = _density(sketch, most, random_state)
         depths, shares = _peaks(mixture)

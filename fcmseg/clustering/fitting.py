@@ -131,21 +131,23 @@ def unconverged(fit: Fit) -> tuple[str, ...]:
     return (f"the fit did not converge in {fit.n_iter} iterations; raise max_iter",)
 
 
+def class_spreads(samples: Samples, centers: np.ndarray) -> np.ndarray:
+    """The median distance, a feature, from each center to its samples. Outliers do not move it."""
+    few = samples.select(slice(None, None, max(1, len(samples) // 2048)))
+    nearest = Rule().assign(few, centers)[0] - 1
+    distances = np.sqrt(((few.x.T - centers[nearest]) ** 2).mean(axis=1))
+    order = np.lexsort((distances, nearest))
+    weights = np.bincount(nearest, few.w, len(centers))
+    middles = np.searchsorted(few.w[order].cumsum(), weights.cumsum() - weights / 2)
+    return np.where(weights > 0, distances[order[middles.clip(0, len(few) - 1)]], distances.min())
+
+
 def doubts(fit: Fit, m: float, samples: Samples) -> list[str]:
     """Reasons not to trust a fit."""
     found = list(unconverged(fit))
     # Centers have merged if they are much closer to each other than to the samples around them.
-    few = samples.select(slice(None, None, max(1, len(samples) // 2048)))
-    nearest = Rule().assign(few, fit.centers)[0] - 1
-    distances = np.sqrt(((few.x.T - fit.centers[nearest]) ** 2).mean(axis=1))
-    # The median, since outliers may join any class.
-    spreads = [
-        np.quantile(distances[own], 0.5, weights=few.w[own], method="inverted_cdf")
-        if (own := nearest == i).any()
-        else np.median(distances)
-        for i in range(len(fit.centers))
-    ]
-    # Even the halves of one Gaussian are over 1.5 spreads apart. Ellipsoids may be concentric.
+    spreads = class_spreads(samples, fit.centers)
+    # Even the halves of one Gaussian are 4 spreads apart. Ellipsoids may be concentric.
     least = 0.02 if "covariances" in fit.state else 0.75
     apart = np.linalg.norm(fit.centers[:, None] - fit.centers, axis=2)
     merged = np.flatnonzero((apart <= least * np.maximum.outer(spreads, spreads)).sum(axis=1) > 1)

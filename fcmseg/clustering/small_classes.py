@@ -11,35 +11,80 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, fit_centers
+from fcmseg.clustering.fitting import Settings, class_spreads, fit_centers
 from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.peaks import large_peaks
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples, few_distinct
+from fcmseg.clustering.seeding import spread_out
 
 _POWERS = (0.5, 0.25)  # of the density
 _MARGIN = 0.02  # the log-likelihood, a sample and feature, by which plain FCM must be beaten
+_SPECKS = 0.0005  # of the pixels; so few get a class only if the others have no use for it
+OUTLIERS = 0.02
+_APART = 15  # spreads; the halves of a Gaussian are 4 apart, and those of a log-normal 11
 
 
-def fit_any_size(rule: Rule, sketch: Samples, settings: Settings) -> Fit:
-    """Plain FCM, unless a fit with flattened weights explains the data clearly better."""
-    fit = fit_centers(rule, sketch, settings)
+def fit_any_size(rule: Rule, sketch: Samples, settings: Settings, valley: float) -> Fit:
+    """Plain FCM, unless another fit explains the data clearly better and merges no large peaks.
+
+    `valley` says what counts as a peak; see `large_peaks`.
+    """
+    c = settings.n_classes
+    if (bulk := without_far(sketch, _SPECKS, c)) is not sketch:
+        fit = _best(rule, bulk, settings, valley)
+        if _clearly_apart(bulk, fit.centers):
+            return fit
+    return _best(rule, sketch, settings, valley)
+
+
+def _best(rule: Rule, sketch: Samples, settings: Settings, valley: float) -> Fit:
+    plain, c = fit_centers(rule, sketch, settings), settings.n_classes
     cells, density = _cells(sketch)
-    if few_distinct(cells.x, settings.n_classes).shape[1] < settings.n_classes:
-        return fit
-    best = _likelihood(cells, fit.centers) + _MARGIN * min(len(cells.x), 3)
-    winner = None
+    if few_distinct(cells.x, c).shape[1] < c:
+        return plain
+    fits, scores = [plain], [_likelihood(cells, plain.centers) + _MARGIN * min(len(cells.x), 3)]
     for power in _POWERS:
         flattened = Samples(cells.x, cells.w * density ** (power - 1))
-        candidate = fit_centers(rule, flattened, replace(settings, tol=50 * settings.tol))
-        if (score := _likelihood(cells, candidate.centers)) > best:
-            winner, best = candidate, score
-    if winner is None:
-        return fit
+        fits.append(fit_centers(rule, flattened, replace(settings, tol=50 * settings.tol)))
+        scores.append(_likelihood(cells, fits[-1].centers))
+    gray = len(sketch.x) == 1
+    if not gray and max(scores) == scores[0]:
+        return plain
+    bulk = without_far(sketch, OUTLIERS, c)
+    peaks = large_peaks(bulk, valley)
+    ranks = [
+        (_kept_apart(peaks, fit.centers), score) for fit, score in zip(fits, scores, strict=True)
+    ]
+    fit = fits[ranks.index(max(ranks))]
+    if gray and max(ranks)[0] < min(len(peaks), c) and not isinstance(settings.init, np.ndarray):
+        start = spread_out(bulk, peaks[:c], c, np.random.default_rng(settings.random_state))
+        return fit_centers(rule, bulk, replace(settings, init=start))
     # Flattening pushes the centers towards the tails, so bring them back to their classes' means.
-    centers = winner.centers
-    for _ in range(3):
-        centers = _mixture_means(sketch, centers)
-    return replace(winner, centers=centers)
+    return fit if fit is plain else _at_class_means(sketch, fit)
+
+
+def _kept_apart(peaks: np.ndarray, centers: np.ndarray) -> int:
+    return len(set(((peaks[:, None] - centers) ** 2).sum(axis=2).argmin(axis=1)))
+
+
+def without_far(samples: Samples, share: float, n_classes: int) -> Samples:
+    """Leave out at most this share, where it lies beyond the others by their whole range."""
+    ends = np.quantile(samples.x, [share, 1 - share], 1, weights=samples.w, method="inverted_cdf")
+    low, high = ends[..., None]
+    span = (high - low).max()
+    near = ((samples.x >= low - span) & (samples.x <= high + span)).all(axis=0)
+    if near.all() or few_distinct(samples.x[:, near], n_classes).shape[1] < n_classes:
+        return samples
+    return samples.select(near)
+
+
+def _clearly_apart(samples: Samples, centers: np.ndarray) -> bool:
+    """No two classes are halves of one."""
+    spreads = class_spreads(samples, centers)
+    apart = np.linalg.norm(centers[:, None] - centers, axis=2)
+    close = apart <= _APART * np.minimum.outer(spreads, spreads)
+    return bool(spreads.min() > 0 and close.sum() == len(centers))
 
 
 def _cells(sketch: Samples) -> tuple[Samples, np.ndarray]:
@@ -78,6 +123,12 @@ def _likelihood(samples: Samples, centers: np.ndarray) -> float:
     log = np.log(shares) - squared / (2 * variances) - len(samples.x) / 2 * np.log(variances)
     top = log.max(axis=0)
     return float(np.average(top + np.log(np.exp(log - top).sum(axis=0)), weights=samples.w))
+
+
+def _at_class_means(samples: Samples, fit: Fit) -> Fit:
+    for _ in range(3):
+        fit = replace(fit, centers=_mixture_means(samples, fit.centers))
+    return fit
 
 
 def _mixture_means(samples: Samples, centers: np.ndarray) -> np.ndarray:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fcmseg.errors import InputError, import_extra
+from fcmseg.threads import thread_count
 
 _FOLDED = 48
 _COMPONENTS = 32
@@ -108,6 +110,7 @@ def deep_patches(rgb_planes: np.ndarray, inside: np.ndarray | None, model_name: 
         raise InputError(f"{_PURPOSE} needs a gray or RGB image, not {len(rgb_planes)} channels")
     model = _load(str(model_name))
     mask = np.ones(rgb_planes.shape[1:], bool) if inside is None else inside
-    slices = [_slice_features(model, rgb_planes[:, z], mask[z]) for z in range(len(mask))]
+    with threadpool_limits(thread_count(), "openmp"):
+        slices = [_slice_features(model, rgb_planes[:, z], mask[z]) for z in range(len(mask))]
     vectors = np.stack(slices, axis=1)
     return Patches(vectors, _resized(mask, vectors.shape[2:]), mask.shape)

@@ -10,8 +10,11 @@ from fcmseg.features.smoothing import light_blur
 from fcmseg.scene import Scene
 
 
-def find_air(scene: Scene) -> np.ndarray | None:
-    """The area around the subject that holds zeros or nothing but noise."""
+def find_air(scene: Scene, head: bool = False) -> np.ndarray | None:
+    """The area around the subject that holds zeros or nothing but noise.
+
+    Around what is known to be a `head`, any dark area is air.
+    """
     values = scene.data[scene.sample(2**14)].astype(np.float64).mean(axis=1)
     signal = values[values != 0]
     if len(np.unique(signal)) < 16:  # a drawing, whose 0 is a class like any other
@@ -25,12 +28,41 @@ def find_air(scene: Scene) -> np.ndarray | None:
     if len(dark) > least_share * len(signal) and low > -0.2 * top:
         # The magnitude of pure noise has a mean of 2 to 4 times its spread. Dark tissue has more.
         lower, level = np.quantile(dark, [0.16, 0.5])
-        if level < 4 * (level - lower):
+        noisy = level < 4 * (level - lower)
+        # Resampling and many coils narrow that spread. Air is then known by surrounding the rest.
+        if noisy or ((head or level < 0.1 * top) and _surrounds(scene, 0.2 * top)):
             # Ghosts of the subject lie above the noise, but far below any tissue.
-            air = _darker_surroundings(scene, max(2.2 * level, 0.06 * top), outside)
+            limit = 2.2 * level if noisy else level + max(5 * (level - lower), 0.5 * level)
+            air = _darker_surroundings(scene, max(limit, 0.06 * top), outside)
     if air is None and zeros > 0.01:
         air = reaching_border((scene.data == 0).all(axis=-1) | outside)
     return air if air is not None and (air & ~outside).mean() > 0.01 and not air.all() else None
+
+
+def _surrounds(scene: Scene, limit: float) -> bool:
+    """Whether most of the image's faces are darker than this."""
+    axes = np.flatnonzero(np.array(scene.shape) > 1)
+    faces = [scene.data.take(end, axis).mean(axis=-1) for axis in axes for end in (0, -1)]
+    return bool(np.mean([(face < limit).mean() > 0.6 for face in faces]) > 0.6)
+
+
+def find_fringe(scene: Scene) -> np.ndarray | None:
+    """What resampling a stripped scan has blended with the zeros around it."""
+    from scipy import ndimage
+
+    values = np.abs(scene.data[scene.sample(2**14)].astype(np.float64)).max(axis=1)
+    if scene.inside is None or not len(values):
+        return None
+    top = np.quantile(values, 0.98)
+    # Even the darkest tissue has few voxels this near to zero. A blend has as many as higher up.
+    faint, dark = ((values < share * top).mean() for share in (0.02, 0.1))
+    if faint < 0.001 or faint < 0.15 * dark:
+        return None
+    levels = np.abs(scene.data).max(axis=-1)
+    around = reaching_border((levels < 0.005 * top) | ~scene.inside)
+    fringe = ndimage.maximum_filter(around, 5) & (levels < 0.15 * top) & scene.inside
+    faint_ones = (levels < 0.02 * top) & scene.inside
+    return fringe if fringe[faint_ones].mean() > 0.8 else None
 
 
 def _darker_surroundings(scene: Scene, limit: float, outside: np.ndarray) -> np.ndarray:

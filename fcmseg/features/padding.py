@@ -6,24 +6,50 @@ and the ground of a noise-free drawing are not.
 
 from __future__ import annotations
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from fcmseg.scene import Scene
 
 _LINES = 192  # along each axis
+_MOST_BETWEEN = 0.6  # Above this, the area is the ground on which scattered objects lie.
+
+
+class Fill(NamedTuple):
+    """The padding's value, and whether resampling has blended it into the next pixels."""
+
+    value: float
+    blended: bool
+
+    def with_rim(self, area: np.ndarray) -> np.ndarray:
+        from scipy import ndimage
+
+        return ndimage.maximum_filter(area, 3) if self.blended else area
 
 
 def find_padding(scene: Scene) -> tuple[np.ndarray, float] | None:
     """Where a gray scene is padding, and the value there."""
     if scene.data.shape[-1] != 1:
         return None
-    value = padding_value(*border_lines(scene))
-    if value is None:
+    if (fill := padding_fill(*border_lines(scene))) is None:
         return None
-    equal = scene.data[..., 0] == value
-    if scene.inside is not None:  # what is already outside continues the border
-        equal |= ~scene.inside
-    return reaching_border(equal), float(value)
+    return fill.with_rim(reaching_border(filled_with(scene, fill.value))), fill.value
+
+
+def filled_with(scene: Scene, value: float) -> np.ndarray:
+    """The pixels of this value. What is already outside continues their areas."""
+    equal = np.ascontiguousarray(_equals(scene.data[..., 0], value))
+    return equal if scene.inside is None else equal | ~scene.inside
+
+
+def _equals(values: np.ndarray, value: float) -> np.ndarray:
+    """Interpolating a constant in double precision changes its last bits."""
+    if values.dtype != np.float64 or not value:
+        return values == value
+    slack = 4 * abs(np.spacing(value))
+    return (values >= value - slack) & (values <= value + slack)
 
 
 def reaching_border(area: np.ndarray) -> np.ndarray:
@@ -44,11 +70,15 @@ def border_lines(scene: Scene) -> list[np.ndarray]:
     lines = []
     for axis in np.flatnonzero(np.array(scene.shape) > 1):
         at = line_indices(scene.shape, int(axis))
-        values = np.moveaxis(scene.data[..., 0], axis, -1)[at].astype(np.float64)
-        if scene.inside is not None:
-            values[~np.moveaxis(scene.inside, axis, -1)[at]] = np.nan
-        lines.append(values)
+        lines.append(lines_at(scene, int(axis), at))
     return lines
+
+
+def lines_at(scene: Scene, axis: int, at: tuple[np.ndarray, ...]) -> np.ndarray:
+    values = np.moveaxis(scene.data[..., 0], axis, -1)[at].astype(np.float64)
+    if scene.inside is not None:
+        values[~np.moveaxis(scene.inside, axis, -1)[at]] = np.nan
+    return values
 
 
 def line_indices(shape: tuple[int, ...], axis: int) -> tuple[np.ndarray, ...]:
@@ -60,7 +90,7 @@ def line_indices(shape: tuple[int, ...], axis: int) -> tuple[np.ndarray, ...]:
     )
 
 
-def padding_value(*lines: np.ndarray) -> float | None:
+def padding_fill(*lines: np.ndarray) -> Fill | None:
     """Walk inwards along lines (n, length) from both ends, and look at what the flat run meets."""
     walks = [walk for along in lines if along.shape[1] > 8 for walk in (along, along[:, ::-1])]
     if not walks:
@@ -72,16 +102,32 @@ def padding_value(*lines: np.ndarray) -> float | None:
     if not len(values) or counts.max() < 0.15 * len(starts):
         return None
     value = values[counts.argmax()]
+    walks = [np.where(_equals(walk, value), value, walk) for walk in walks]
+    if _between_objects(walks, value) > _MOST_BETWEEN:
+        return None
     met = np.vstack([_after_run(walk, value) for walk in walks]) - value
     met = met[np.isfinite(met).all(axis=1)]
     if len(met) < 8 or (met[:, 1:] == 0).mean() > 0.25:  # clipped noise keeps falling back
         return None
+    # Resampling blends a pixel or two. So does a clipped blur, but clipping leaves 0, not less.
+    first, level = np.abs(met[:, 0]), np.abs(met[:, 3])
+    settled = np.median(level) > 8 * np.median(np.abs(met[:, 4] - met[:, 3]))
+    if blended := bool(value < 0 and settled and (first < 0.7 * level).mean() > 0.2):
+        met = met[:, 2:]
     jump = np.median(np.abs(met[:, 0]))
     bends = np.abs(np.diff(met, 2))
     noisy = (bends > 1e-9 * jump).mean() > 0.5 and (np.diff(met) != 0).mean() > 0.5
     # A clipped slope leaves the flat value no faster than it goes on.
     onward = np.median(np.abs(np.diff(met[:, :3])))
-    return value if noisy and jump > 1.6 * onward else None
+    return Fill(float(value), blended) if noisy and jump > 1.6 * onward else None
+
+
+def _between_objects(walks: list[np.ndarray], value: float) -> float:
+    """The share of `value` between each line's first and last other pixel."""
+    data = [(walk != value) & np.isfinite(walk) for walk in walks[::2]]
+    begun = partial(np.logical_or.accumulate, axis=1)
+    spanned = sum((begun(one) & begun(one[:, ::-1])[:, ::-1]).sum() for one in data)
+    return 1 - sum(one.sum() for one in data) / max(spanned, 1)
 
 
 def _after_run(walk: np.ndarray, value: float) -> np.ndarray:

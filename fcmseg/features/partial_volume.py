@@ -28,21 +28,30 @@ def flattest(planes: np.ndarray, at: tuple[np.ndarray, ...]) -> np.ndarray:
     return rough <= (np.fmin(np.quantile(rough, _FLAT_SHARE), LIMIT) if len(rough) else 0)
 
 
-def pure_extremes(centers: np.ndarray, x: np.ndarray, flat: np.ndarray) -> np.ndarray:
+def pure_extremes(
+    centers: np.ndarray, x: np.ndarray, flat: np.ndarray, peaks: np.ndarray
+) -> np.ndarray:
     """Move the darkest and the brightest center out to pure tissue. x is (features, n).
 
     Mixed voxels pull those two inwards, which shifts the boundaries: half of a voxel is reached
     midway between pure values. The classes between are pulled both ways, and flat gray matter
-    (the deep nuclei) is not typical of it, so they stay where FCM put them.
+    (the deep nuclei) is not typical of it, so they stay where FCM put them. No center leaves
+    one of the density's `peaks` to another.
     """
     centers, rising = centers[np.argsort(centers[:, 0])], np.argsort(x[0])
     for inwards in (1, -1):
         order = rising[::inwards]
-        centers[::inwards][0] = _pure_end(centers[::inwards], x[:, order], flat[order])
+        # Only the dark end may shed most of its voxels, as it does where there is little CSF.
+        least = 0.25 * (inwards < 0)
+        centers[::inwards][0] = _pure_end(
+            centers[::inwards], x[:, order], flat[order], peaks, least
+        )
     return centers
 
 
-def _pure_end(centers: np.ndarray, x: np.ndarray, flat: np.ndarray) -> np.ndarray:
+def _pure_end(
+    centers: np.ndarray, x: np.ndarray, flat: np.ndarray, peaks: np.ndarray, least_kept: float
+) -> np.ndarray:
     """The first center's pure value. Centers and samples are both sorted from that end."""
 
     def members(rows: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -51,14 +60,20 @@ def _pure_end(centers: np.ndarray, x: np.ndarray, flat: np.ndarray) -> np.ndarra
     def outwards(value: np.ndarray) -> float:
         return (centers[0, 0] - value[0]) / (centers[1, 0] - centers[0, 0] or np.inf)
 
+    def settled(found: np.ndarray) -> np.ndarray:
+        for _ in range(8):
+            if found.shape[1] >= _FEWEST:
+                found = members(pure, np.median(found, axis=1))
+        return np.median(found, axis=1) if found.shape[1] >= _FEWEST else centers[0]
+
     # From the outside in, so that a small class is met before its large neighbor.
-    pure = x[:, flat]
-    found = pure[:, : 2 * _FEWEST]
-    for _ in range(8):
-        if found.shape[1] >= _FEWEST:
-            found = members(pure, np.median(found, axis=1))
-    value = np.median(found, axis=1) if found.shape[1] >= _FEWEST else centers[0]
-    everyone = members(x, centers[0])
+    pure, everyone = x[:, flat], members(x, centers[0])
+    value = settled(pure[:, : 2 * _FEWEST])
+    deserted = members(peaks.T, value).size < members(peaks.T, centers[0]).size
+    if (
+        deserted or members(x, value).size < least_kept * everyone.size
+    ):  # that was a vessel or a hole
+        value = settled(members(pure, centers[0]))
     thin = members(pure, centers[0]).shape[1] < _FLAT_SHARE / 3 * everyone.shape[1]
     if outwards(value) < 0.1 and thin and everyone.shape[1] >= 5 * _FEWEST:
         # Narrow ventricles and sulci have no flat part. Their most extreme voxels come closest.

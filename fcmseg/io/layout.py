@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcmseg.errors import InputError
+from fcmseg.errors import InputError, warn
 from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io.checks import shape_text
 from fcmseg.io.pixels import both_valid, split_alpha, squeeze_channel
@@ -15,17 +15,31 @@ from fcmseg.io.pixels import both_valid, split_alpha, squeeze_channel
 def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) -> Image:
     """Wrap an array without copying it. Masked entries become invalid pixels."""
     _check_dtype(array, name)
+    if channel_axis is AUTO:
+        array = array[(0,) * n_spare_axes(array.shape)]
     data = np.asarray(array)
     present = ~np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     stated = channel_axis is not AUTO
     if (channel_axis := channel_axis_of(data.shape, channel_axis)) is None:
         return Image(data, valid=present)
     data, opaque = np.moveaxis(data, channel_axis, -1), None
-    if data.ndim == 3 and data.shape[-1] == 4 and (not stated or _is_alpha(data[..., 3])):
+    if (
+        data.ndim == 3
+        and data.shape[-1] == 4
+        and ((alpha := _is_alpha(data[..., 3])) or not stated)
+    ):
         data, opaque = split_alpha(data)
+        if not alpha:
+            doubt = "its fourth channel is taken for alpha, but does not look like it"
+            warn(name, [f"{doubt}; give channel_axis=-1 to cluster all four"], depth=3)
     color = data.ndim == 3 and data.shape[-1] == 3
     valid = both_valid(opaque, None if present is None else np.asarray(present.all(channel_axis)))
     return Image(*squeeze_channel(data), color, valid)
+
+
+def n_spare_axes(shape: tuple[int, ...]) -> int:
+    """The axes of length 1 before a volume's three, as OME stores time and channel."""
+    return next((i for i, size in enumerate(shape[:-3]) if size != 1), len(shape[:-3]))
 
 
 def channel_axis_of(shape: tuple[int, ...], given: int | Auto | None) -> int | None:

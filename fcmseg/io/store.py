@@ -13,7 +13,7 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.image import AUTO, Auto, Box, Image
 from fcmseg.io.checks import check_size, decoding, is_from, shape_text
-from fcmseg.io.layout import channel_axis_of, checked
+from fcmseg.io.layout import channel_axis_of, checked, n_spare_axes
 from fcmseg.io.pixels import both_valid, squeeze_channel
 
 _READ_BYTES = 2**23
@@ -125,6 +125,9 @@ def stored_array(
     if any(math.isnan(size) for size in shape):
         raise InputError(f"{name} has chunks of unknown size; call compute_chunk_sizes() on it")
     guessed = channel_axis is AUTO
+    if guessed:
+        del axes[: n_spare_axes(shape)]
+        shape = shape[n_spare_axes(shape) :]
     if (channel_axis := channel_axis_of(shape, channel_axis)) is not None:
         del axes[channel_axis]
     rgba = guessed and channel_axis is not None and shape[-1] == 4

@@ -7,14 +7,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings
+from fcmseg.clustering.fitting import Settings, class_spreads, fit_centers
 from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.peaks import large_peaks
+from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples, few_distinct, joined
+from fcmseg.clustering.small_classes import OUTLIERS, without_far
 from fcmseg.dataset import Prepared
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.bias import estimate_field
 from fcmseg.features.grid import Grid, exclude, to_planes, values_at
-from fcmseg.features.head import find_air, has_skull
+from fcmseg.features.head import find_air, find_fringe, has_skull
 from fcmseg.features.partial_volume import flattest, pure_extremes, tissue_fractions
 from fcmseg.features.smoothing import light_blur
 from fcmseg.image import Image
@@ -60,6 +63,7 @@ class MRI(Spatial):
     name: ClassVar[str] = "mri"
     halo: ClassVar[int | None] = None
     folded: ClassVar[bool] = True
+    valley: ClassVar[float] = 0.85  # Shading is divided out, and mixed voxels fill the valleys.
 
     bias: bool = True
     n_tissues: int | None = None
@@ -74,8 +78,10 @@ class MRI(Spatial):
         if scene.masked:
             return scene
         scene = super().restrict(scene)
-        if (air := find_air(scene)) is not None:
+        if (air := find_air(scene, self.brain_only)) is not None:
             scene = scene.without(air, "left out the air around the subject")
+        if (fringe := find_fringe(scene)) is not None:
+            scene = scene.without(fringe, "left out a fringe that fades into the background")
         if self.brain_only and has_skull(scene):
             raise InputError(
                 f"{scene.name}: the scan still has its skull, so its classes are not CSF, GM and "
@@ -127,15 +133,29 @@ class MRI(Spatial):
         fit = super().fit(data, settings)
         if settings.anchors is not None:
             return fit
+        bulk = without_far(data.sketch, OUTLIERS, settings.n_classes)
+        peaks = large_peaks(bulk, self.valley)
+        if settings.n_classes == 3 and _merges_tissues(data.sketch, fit.centers, len(peaks)):
+            fit = fit_centers(self.rule({}), bulk, settings)
         count = max(_N_VOXELS // data.dataset.n_images, 256)
         voxels = joined(data.map(lambda grid: _flagged_sample(grid, count)))
-        return replace(fit, centers=pure_extremes(fit.centers, voxels.x, voxels.w > 0))
+        return replace(fit, centers=pure_extremes(fit.centers, voxels.x, voxels.w > 0, peaks))
 
     def assign(self, grid: Grid, fit: Fit) -> Maps:
         # No vote among neighbors: cortex and sulci are sheets only a voxel or two thick.
         maps = Method.assign(self, grid, fit)
         fractions = tissue_fractions(grid.samples().x, maps.labels.ravel(), fit.centers)
         return replace(maps, extra={"fractions": fractions.reshape(maps.memberships.shape)})
+
+
+def _merges_tissues(sketch: Samples, centers: np.ndarray, n_peaks: int) -> bool:
+    """Whether vessels or fat have taken a center, and left the tissues a broad one to share."""
+    shares = np.bincount(Rule().assign(sketch, centers)[0] - 1, sketch.w, 3) / sketch.w.sum()
+    second, first = np.argsort(shares)[1:]
+    gap = np.sqrt(np.mean((centers[first] - centers[second]) ** 2))
+    rare_bright = shares[centers[:, 0].argmax()] < OUTLIERS
+    crowded = shares[first] > 0.75 or (rare_bright and n_peaks < 2)
+    return bool(crowded and class_spreads(sketch, centers)[first] > 0.1 * gap)
 
 
 def _level(values: np.ndarray) -> np.ndarray:

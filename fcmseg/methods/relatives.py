@@ -67,21 +67,21 @@ class GMM(Method):
 
     Parameters
     ----------
-    covariance : "full" or "tied"
-        One for each class, or one for all. Tie them if values are clipped, or else a class
-        shrinks onto the clipped value.
+    covariance : "full", "tied" or "auto"
+        One for each class, or one for all. "auto" is "full", unless a class then shrinks onto a
+        single value, such as a clipped one.
     """
 
     name = "gmm"
     hard: ClassVar[bool] = True
 
     m: float | None = 1.0
-    covariance: str = "full"
+    covariance: str = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_m_is_one(self)
-        check_choice("covariance", self.covariance, ("full", "tied"))
+        check_choice("covariance", self.covariance, ("auto", "full", "tied"))
 
     def cost_unit(self, length: float) -> float:
         return 1.0
@@ -90,21 +90,27 @@ class GMM(Method):
         return MixtureRule(1.0, covariances=state["covariances"], priors=state["priors"])
 
     def fit(self, data: Prepared, settings: Settings) -> Fit:
+        centers = KMeans().fit(data, settings).centers
+        fit = self._mixture(data.sketch, centers, settings, tied=self.covariance == "tied")
+        sizes = np.trace(fit.state["covariances"], axis1=1, axis2=2)
+        if self.covariance == "auto" and sizes.min() < 1e-5 * sizes @ fit.state["priors"]:
+            return self._mixture(data.sketch, centers, settings, tied=True)
+        return fit
+
+    def _mixture(self, sketch: Samples, centers: np.ndarray, settings: Settings, tied: bool) -> Fit:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
 
-        sketch = data.sketch
-        centers = KMeans().fit(data, settings).centers
         c, p = centers.shape
         sums = EllipsoidRule(1.0, covariances=np.tile(np.eye(p), (c, 1, 1))).sums(sketch, centers)
         covariances, shares = EllipsoidRule.covariances_from(sums), sums[:, p] / sums[:, p].sum()
         pooled = np.tensordot(shares, covariances, 1)
         # From the spread within the classes: the whole variance can be all an outlier's.
         ridge = max(1e-6 * np.trace(pooled) / p, 1e-10)
-        start = covariances if self.covariance == "full" else pooled
+        start = pooled if tied else covariances
         mixture = GaussianMixture(
             c,
-            covariance_type=self.covariance,
+            covariance_type="tied" if tied else "full",
             tol=settings.tol / 2,
             reg_covar=ridge,
             max_iter=settings.max_iter,

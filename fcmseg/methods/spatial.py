@@ -36,6 +36,8 @@ class Spatial(Method):
     # this and `fitting_halo` moved centers by 2e-5 of their gap and changed no label.
     halo: ClassVar[int | None] = 8
     folded: ClassVar[bool] = False  # the image is full of thin sheets, as a brain is
+    # Peaks stay apart if the density between them falls to this share. Shading dips less.
+    valley: ClassVar[float] = 0.35
 
     strength: float = 1.0
     small_classes: bool = True
@@ -68,7 +70,7 @@ class Spatial(Method):
     def fit(self, data: Prepared, settings: Settings) -> Fit:
         if not self.small_classes or settings.anchors is not None:
             return super().fit(data, settings)
-        return fit_any_size(self.rule({}), data.sketch, settings)
+        return fit_any_size(self.rule({}), data.sketch, settings, self.valley)
 
     def assign(self, grid: Grid, fit: Fit) -> Maps:
         if sigma := self.strength * grid.scene.memo["noise"].sigma:
