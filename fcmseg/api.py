@@ -15,7 +15,7 @@ from fcmseg.clustering.fitting import unconverged
 from fcmseg.clustering.loop import MAX_ITER, TOL
 from fcmseg.dataset import Scenes, survey
 from fcmseg.errors import InputError, warn
-from fcmseg.image import AUTO, Auto, Box, Image
+from fcmseg.image import AUTO, Auto, Image
 from fcmseg.inputs import load_markers, load_scene, on_image
 from fcmseg.io import as_image
 from fcmseg.io.joining import listed
@@ -23,6 +23,7 @@ from fcmseg.io.opening import open_chunked
 from fcmseg.io.store import StoredImage
 from fcmseg.methods.base import Method, OneImageMethod
 from fcmseg.model import Model
+from fcmseg.packing import Canvas
 from fcmseg.request import Request
 from fcmseg.result import Segmentation
 from fcmseg.scene import Scene
@@ -119,15 +120,10 @@ def segment(
         request = replace(request, n_classes=_marked_count(n_classes, markers, image))
     chosen = request.method_for(image)
     with using_threads(n_threads), _activity(progress, f"Segmenting {image.name}"):
-        scene, box = load_scene(
-            image,
-            chosen,
-            mask,
-            markers=markers,
-            weights=sample_weight,
-            features=request.features.array,
+        scene, canvas = load_scene(
+            image, chosen, request.features, mask, markers=markers, weights=sample_weight
         )
-        result = _segment_scene(image, scene, box, chosen, request)
+        result = _segment_scene(image, scene, canvas, chosen, request)
     result = replace(result, warnings=result.warnings + _empty_classes(result, chosen))
     warn(image.name, result.warnings)
     return result
@@ -174,7 +170,7 @@ def fit(
         raise InputError(f"{what} describes one image only, so images cannot share its classes")
 
     def load(index: int) -> Scene:
-        return load_scene(read(sources[index]), chosen, masks[index])[0]
+        return load_scene(read(sources[index]), chosen, request.features, masks[index])[0]
 
     with using_threads(n_threads), _activity(progress and not any(stored), f"Fitting {name}"):
         if any(stored):
@@ -201,17 +197,17 @@ def with_masks(images: Any, mask: Any) -> tuple[list[Any], Sequence[Any]]:
 
 
 def _segment_scene(
-    image: Image, scene: Scene, box: Box, method: Method, request: Request
+    image: Image, scene: Scene, canvas: Canvas, method: Method, request: Request
 ) -> Segmentation:
     dataset = Scenes([lambda: scene], image.name)
     if not isinstance(method, OneImageMethod):
-        return train(dataset, method, request, scene).segment_scene(image, scene, box)
+        return train(dataset, method, request, scene).segment_scene(image, scene, canvas)
     least = request.n_classes or 2
     space = survey(dataset, request.features, least)
     found, maps = method.run(scene, space, request.n_classes, request.settings(least))
     names, options = request.class_names(len(found.centers)), request.record(method, space.features)
     model = Model(method, space, found, found.centers, names, options, warnings=unconverged(found))
-    return model.result(image, scene, on_image(maps, scene, box, image))
+    return model.result(image, scene, on_image(maps, scene, canvas, image))
 
 
 def _marked_count(n_classes: Any, markers: np.ndarray, image: Image) -> int:

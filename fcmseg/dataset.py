@@ -214,9 +214,11 @@ class Prepared:
 
 
 def prepared_grid(scene: Scene, space: Space, prepare: Callable[[Grid], Grid]) -> Grid:
-    if scene.memo.get("planes", [None])[0] != prepare:
+    """Kept with the scene, until another method's filter is asked for."""
+    kind = getattr(prepare, "__func__", prepare)
+    if scene.memo.get("planes", [None])[0] is not kind:
         scene.memo.pop("planes", None)
-        scene.memo["planes"] = prepare, prepare(space.encode(scene)).planes
+        scene.memo["planes"] = kind, prepare(space.encode(scene)).planes
     return Grid(scene.memo["planes"][1], scene)
 
 

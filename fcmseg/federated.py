@@ -121,7 +121,7 @@ def _map_image(
         yield from volume.map(function)
     else:
         image = as_image(source, channel_axis=channel_axis)
-        yield function(load_scene(image, model.method, mask)[0])
+        yield function(load_scene(image, model.method, model.space.features, mask)[0])
 
 
 def combine(answers: Iterable[Mapping[str, Any] | str], *, tol: float = 1e-5) -> Model:

@@ -7,23 +7,25 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import Box, Image
+from fcmseg.features.space import Features
+from fcmseg.image import Image
 from fcmseg.io import read_labels
 from fcmseg.markers import impose_markers
 from fcmseg.methods.base import Maps, Method
+from fcmseg.packing import Canvas, canvas_for
 from fcmseg.scene import Scene, check_shape, scene_of
 
 
 def load_scene(
     image: Image,
     method: Method,
+    features: Features,
     mask: Any = None,
     *,
     markers: np.ndarray | None = None,
     weights: Any = None,
-    features: np.ndarray | None = None,
-) -> tuple[Scene, Box]:
-    """The corrected scene, cropped to its mask, and where that lies in the image."""
+) -> tuple[Scene, Canvas]:
+    """The corrected scene, shrunk to its mask, and where its pixels lie in the image."""
     if isinstance(mask, bool | np.bool_):
         if mask:
             raise InputError("mask must be an array, a path, None or False")
@@ -38,13 +40,14 @@ def load_scene(
                 f"{image.name}: sample_weight must be finite, 0 or more, and not all 0"
             )
         weights = (weights / weights.max()).astype(np.float32)
-    if features is not None:
-        check_shape(image, features, "features array", channels=True)
-        features = features.reshape(*image.shape, -1)
-    scene = scene_of(image, mask, markers=markers, weights=weights, features=features)
+    if (own := features.array) is not None:
+        check_shape(image, own, "features array", channels=True)
+        own = own.reshape(*image.shape, -1)
+    scene = scene_of(image, mask, markers=markers, weights=weights, features=own)
     scene = method.restrict(scene)
-    box = scene.bounding_box()
-    return method.correct(scene.cropped(box)), box
+    reach = method.halo if features.pointwise and not features.position else None
+    canvas = canvas_for(scene.inside, scene.bounding_box(), reach)
+    return method.correct(scene.on(canvas)), canvas
 
 
 def load_markers(markers: Any, image: Image) -> np.ndarray:
@@ -56,8 +59,8 @@ def load_markers(markers: Any, image: Image) -> np.ndarray:
     return marks.astype(np.uint8)
 
 
-def on_image(maps: Maps, scene: Scene, box: Box, image: Image) -> Maps:
-    """The maps of a cropped scene, on the whole image. `maps` is used up."""
+def on_image(maps: Maps, scene: Scene, canvas: Canvas, image: Image) -> Maps:
+    """The maps of a shrunk scene, on the whole image. `maps` is used up."""
     if scene.markers is not None:
         impose_markers(scene, maps.labels, maps.memberships)
     whole = (1,) * (3 - len(image.shape)) + image.shape
@@ -68,10 +71,10 @@ def on_image(maps: Maps, scene: Scene, box: Box, image: Image) -> Maps:
             part, array = array, np.zeros((*leading, *whole), array.dtype)
             if fill:
                 array.fill(fill)
-            array[..., box[0], box[1], box[2]] = part
+            canvas.put(part, array)
         return array.reshape(*leading, *image.shape)
 
-    # Each cropped map is dropped as soon as it is placed, to keep the peak of memory down.
+    # Each small map is dropped as soon as it is placed, to keep the peak of memory down.
     # A gain of 1 outside keeps `image / bias_field` finite.
     extra = {
         name: placed(source.pop(name), fill=name == "bias_field")

@@ -16,13 +16,14 @@ from fcmseg.dataset import SURVEY_SIZE, prepared_grid
 from fcmseg.depths import peak_of, scale_doubts
 from fcmseg.errors import InputError, warn
 from fcmseg.features.space import Features, Space
-from fcmseg.image import AUTO, Auto, Box, Image
+from fcmseg.image import AUTO, Auto, Image
 from fcmseg.inputs import load_scene, on_image
 from fcmseg.io import as_image
 from fcmseg.io.opening import open_chunked
 from fcmseg.io.store import StoredImage
 from fcmseg.methods import Method, make_method
 from fcmseg.methods.base import Maps
+from fcmseg.packing import Canvas
 from fcmseg.record import atomic, to_json
 from fcmseg.result import Segmentation
 from fcmseg.scene import Scene
@@ -84,9 +85,9 @@ class Model:
 
             return apply_chunked(image, mask, self, n_threads, progress)
         with using_threads(n_threads):
-            scene, box = load_scene(image, self.method, mask)
+            scene, canvas = load_scene(image, self.method, self.space.features, mask)
             model = self.checked_against(scene, peak_of(scene.data[scene.sample(SURVEY_SIZE)]))
-            return model.segment_scene(image, scene, box)
+            return model.segment_scene(image, scene, canvas)
 
     def checked_against(self, scene: Scene, peak: float) -> Model:
         """The model, with a warning if the image's `peak` value seems to be on another scale."""
@@ -96,10 +97,10 @@ class Model:
         warn(scene.name, doubts, depth=1)
         return replace(self, warnings=self.warnings + doubts)
 
-    def segment_scene(self, image: Image, scene: Scene, box: Box) -> Segmentation:
+    def segment_scene(self, image: Image, scene: Scene, canvas: Canvas) -> Segmentation:
         maps = self.method.assign(prepared_grid(scene, self.space, self.method.prepare), self.fit)
         del scene.memo["planes"]
-        return self.result(image, scene, on_image(maps, scene, box, image))
+        return self.result(image, scene, on_image(maps, scene, canvas, image))
 
     def result(self, image: Image, scene: Scene, maps: Maps) -> Segmentation:
         centers = self.values * self.space.white(scene) * scene.gain

@@ -11,6 +11,7 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.image import Box, Image
 from fcmseg.io.pixels import both_valid, is_gray
+from fcmseg.packing import Canvas
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,9 @@ class Scene:
         rows, columns = np.asarray(self.inside.any(axis=2)), self.inside.any(axis=(0, 1))
         return [np.asarray(used) for used in (rows.any(axis=1), rows.any(axis=0), columns)]
 
-    def cropped(self, box: Box) -> Scene:
-        arrays = {
-            name: getattr(self, name)[box]
+    def on(self, canvas: Canvas) -> Scene:
+        arrays: dict[str, Any] = {
+            name: canvas.take(getattr(self, name))
             for name in ("data", "inside", "weights", "markers", "features")
             if getattr(self, name) is not None
         }

@@ -113,10 +113,10 @@ def suggest_classes(
     chosen = request.method_for(image)
     if isinstance(chosen, OneImageMethod):
         raise InputError(f"method {chosen.name!r} has a count of its own: use n_classes='auto'")
+    counter = counting_method(chosen)
     with using_threads(n_threads):
-        scene = load_scene(image, chosen, mask, features=request.features.array)[0]
+        scene = load_scene(image, chosen, request.features, mask)[0]
         dataset = Scenes([lambda: scene], image.name)
-        counter = counting_method(chosen)
         data = Prepared(dataset, survey(dataset, request.features, 2), counter.prepare, 2)
         count, sketch = count_of(data, counter, random_state, max_classes), data.sketch
     m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(sketch)

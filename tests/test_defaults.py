@@ -9,7 +9,8 @@ import pytest
 from scipy import ndimage
 
 import fcmseg
-from fcmseg.methods import GMM
+from fcmseg import packing
+from fcmseg.methods import GMM, Spatial
 
 TRUTH = phantoms.three_levels(128)
 GRAY = phantoms.with_noise(60.0 * TRUTH, 6).round().astype(np.uint8)
@@ -130,3 +131,29 @@ def test_class_names_must_match_the_classes():
 def test_arrays_keep_their_own_outputs(tmp_path):
     saved = [fcmseg.segment(image).save(tmp_path)[-1].name for image in (GRAY, GRAY.T, GRAY)]
     assert saved == ["image.json", "image_2.json", "image.json"]
+
+
+@pytest.mark.parametrize("method", ["fcm", "spatial", "sfcm"])
+@pytest.mark.parametrize("shape", [(1100, 1100), (110, 110, 110)], ids=["2-D", "3-D"])
+def test_packing_a_sparse_mask_changes_no_label(shape, method, monkeypatch):
+    mask = phantoms.blobs(0.02, shape) if len(shape) == 2 else phantoms.blobs(0.003, shape)
+    image = phantoms.with_noise(1.0 * phantoms.blobs(0.5, shape, seed=1), 0.15)
+    model = fcmseg.fit([image], 2, method=Spatial(strength=0) if method == "spatial" else method)
+    assert packing.canvas_for(
+        mask.reshape(-1, *shape[-2:]), np.s_[0:1, 0 : 2**11, 0 : 2**11], 8
+    ).target
+    packed = model.segment(image, mask=mask), fcmseg.segment(image, 2, method=method, mask=mask)
+    monkeypatch.setattr(packing, "_LEAST_PIXELS", np.inf)
+    whole = model.segment(image, mask=mask), fcmseg.segment(image, 2, method=method, mask=mask)
+    np.testing.assert_allclose(packed[0].memberships, whole[0].memberships, atol=1e-5)
+    assert np.array_equal(packed[1].labels > 0, mask)
+    assert (packed[1].labels == whole[1].labels)[mask].mean() > 0.999
+
+
+def test_many_classes_converge_to_a_fixed_point(samples):
+    photo = fcmseg.read_image(samples / "chelsea.png").data
+    result = fcmseg.segment(photo, 16, method="fcm", features="raw")
+    weights = result.memberships.reshape(16, -1).astype(float) ** 2
+    means = weights @ photo.reshape(-1, 3) / weights.sum(axis=1, keepdims=True)
+    assert result.converged
+    np.testing.assert_allclose(result.centers, means, atol=0.01)

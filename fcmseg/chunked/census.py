@@ -19,6 +19,7 @@ from fcmseg.features.space import Space
 from fcmseg.image import Box
 from fcmseg.io.pixels import is_gray
 from fcmseg.kernels.layout import LIMIT
+from fcmseg.packing import Canvas
 from fcmseg.scene import Scene, box_around
 
 _PATCH_HALO = 4
@@ -119,7 +120,7 @@ def _crossings(starts: dict[int, np.ndarray], core: Box) -> Crossings:
 
 
 def _count(crossings: Crossings, window: Scene) -> _Count:
-    scene = replace(window.cropped(window.core), place=None)
+    scene = replace(window.on(Canvas(window.core)), place=None)
     lines = {a: (numbers, lines_at(scene, a, tuple(at))) for a, (numbers, at) in crossings.items()}
     gray = not scene.color or is_gray(scene.data, scene.inside)
     inside: Any = True if scene.inside is None else scene.inside[..., None]

@@ -10,7 +10,8 @@ import numpy as np
 
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
-from fcmseg.clustering.variants import squared_distances, variant_kernel
+from fcmseg.clustering.seeding import squared_distances
+from fcmseg.clustering.variants import variant_kernel
 from fcmseg.kernels.variant import Variant
 
 DISTANCES = ("euclidean", "manhattan", "cosine", "correlation")

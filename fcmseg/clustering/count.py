@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fcmseg.clustering.mixture import Mixture, best_mixture
 from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples, few_distinct
+from fcmseg.clustering.samples import Samples, along_main_axes, few_distinct
 from fcmseg.clustering.seeding import k_means_plus_plus
 
 MOST_CLASSES = 10
@@ -88,8 +88,7 @@ def _main_peaks(mixture: Mixture) -> int:
 def condensed(sketch: Samples, rng: np.random.Generator) -> tuple[Samples, float]:
     """Few points with a range near 1 and no far outliers, and how many samples they are worth."""
     x, w = sketch.x.astype(np.float64), sketch.w
-    ends = [_LEAST_SHARE, 1 - _LEAST_SHARE]
-    low, high = np.quantile(x, ends, axis=1, weights=w, method="inverted_cdf")[..., None]
+    low, high = sketch.quantiles([_LEAST_SHARE, 1 - _LEAST_SHARE])[..., None]
     x = (x - (low + high) / 2) / ((high - low).max() or np.ptp(x, axis=1).max())
     near = np.abs(x).max(axis=0) <= 1
     x, w = x[:, near], w[near]
@@ -107,12 +106,10 @@ def condensed(sketch: Samples, rng: np.random.Generator) -> tuple[Samples, float
 def _density(sketch: Samples, most: int, random_state: int | None) -> Mixture:
     rng = np.random.default_rng(random_state)
     points, worth = condensed(sketch, rng)
-    x, w = points.x.astype(np.float64), points.w
+    x, w = along_main_axes(points, _MOST_FEATURES), points.w
     # Whole numbers with little noise form a comb, whose teeth are not classes.
-    gaps = [np.median(np.diff(values)) for values in map(np.unique, x) if len(values) > most]
+    gaps = [np.median(np.diff(values)) for values in map(np.unique, points.x) if len(values) > most]
     blur = max(_BLUR, 0.6 * min(gaps, default=0))
-    if len(x) > _MOST_FEATURES:
-        x = np.linalg.eigh(np.cov(x, aweights=w))[1].T[-_MOST_FEATURES:] @ x
     flattened = Samples(x, np.sqrt(w))  # so that small classes get seeds too
     seeds = k_means_plus_plus(flattened, min(most + 8, len(w)), Rule(), rng)
     return best_mixture(x, w, Rule().assign(flattened, seeds)[0], blur**2, worth)

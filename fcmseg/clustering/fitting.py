@@ -15,6 +15,7 @@ from fcmseg.clustering.loop import (
     Sweep,
     center_change,
     iterate,
+    iterate_quickly,
     iterate_with_sketch,
     membership_change,
 )
@@ -76,8 +77,9 @@ def fit_centers(rule: Rule, sketch: Samples, settings: Settings, exact: Sweep | 
         start = STARTS[settings.init] if isinstance(settings.init, str) else settings.init
         rng = np.random.default_rng(settings.random_state)
         rough = replace(stopping, tol=50 * stopping.tol) if exact else stopping
+        loop = iterate_quickly if exact else iterate
         fits = (
-            iterate(rule, sweep, Fit(start(sketch, settings.n_classes, rule, rng)), rough)
+            loop(rule, sweep, Fit(start(sketch, settings.n_classes, rule, rng)), rough)
             for _ in range(settings.n_init)
         )
         fit = min(fits, key=lambda fit: fit.objective[-1])
@@ -105,9 +107,8 @@ def without_outliers(samples: Samples, n_classes: int) -> Samples:
 
     Robust methods start from the rest, since k-means++ and FCM give a far outlier its own class.
     """
-    quantile = partial(np.quantile, weights=samples.w, method="inverted_cdf")
-    distances = np.linalg.norm(samples.x.T - quantile(samples.x, 0.5, axis=1), axis=1)
-    near = distances <= 3 * quantile(distances, 0.95)
+    distances = np.linalg.norm(samples.x.T - samples.quantiles([0.5]), axis=1)
+    near = distances <= 3 * Samples(distances[None], samples.weights).quantiles([0.95]).item()
     kept = samples if near.all() else samples.select(near)
     return kept if few_distinct(kept.x, n_classes).shape[1] == n_classes else samples
 
@@ -133,7 +134,7 @@ def unconverged(fit: Fit) -> tuple[str, ...]:
 
 def class_spreads(samples: Samples, centers: np.ndarray) -> np.ndarray:
     """The median distance, a feature, from each center to its samples. Outliers do not move it."""
-    few = samples.select(slice(None, None, max(1, len(samples) // 2048)))
+    few = samples.thinned(2048)
     nearest = Rule().assign(few, centers)[0] - 1
     distances = np.sqrt(((few.x.T - centers[nearest]) ** 2).mean(axis=1))
     order = np.lexsort((distances, nearest))

@@ -15,6 +15,7 @@ Change = Callable[[np.ndarray, np.ndarray], float]
 
 MAX_ITER = 5000
 TOL = 2e-4
+_PLAIN = 5  # iterations before momentum sets in
 _ROUND = 200  # iterations on a sketch between two exact sweeps
 _ROUNDING = 1e-7  # a step this small, relative to the center, is float32 noise
 
@@ -93,6 +94,28 @@ def iterate(rule: Rule, sweep: Sweep, fit: Fit, stopping: Stopping) -> Fit:
     return replace(fit, centers=centers, objective=tuple(objective), converged=converged)
 
 
+def iterate_quickly(rule: Rule, sweep: Sweep, fit: Fit, stopping: Stopping) -> Fit:
+    """`iterate`, with momentum once that proves slow (Nesterov 1983; O'Donoghue and Candes 2015).
+
+    Many classes along a smooth density creep for thousands of plain iterations.
+    """
+    plain = replace(stopping, max_iter=min(stopping.max_iter, fit.n_iter + _PLAIN))
+    fit = iterate(rule, sweep, fit, plain if rule.m > 1 else stopping)  # hard labels move in jumps
+    centers, previous, objective = fit.centers, fit.centers, list(fit.objective)
+    run, longest, converged = 0, _PLAIN, fit.converged
+    while not converged and len(objective) < stopping.max_iter:
+        ahead = centers + run / (run + 3) * (centers - previous)
+        sums = sweep(ahead)
+        objective.append(min(float(sums[:, -1].sum()), objective[-1]))
+        previous, centers = centers, rule.update(sums, ahead)
+        run = run + 1 if np.vdot(centers - ahead, centers - previous) > 0 else 0
+        # What is left is step / (1 - rate), and a run lasts about 3 / sqrt(1 - rate). Allow half.
+        longest = max(longest, run)
+        step = stopping.change(ahead, centers)
+        converged = step * (longest / 1.5) ** 2 < stopping.tol or stopping.reached([step])
+    return replace(fit, centers=centers, objective=tuple(objective), converged=converged)
+
+
 def iterate_with_sketch(
     rule: Rule, exact: Sweep, sketch: Sweep, fit: Fit, stopping: Stopping, n_features: int
 ) -> Fit:
@@ -111,13 +134,15 @@ def iterate_with_sketch(
             length = min(length, fit.n_iter - kept[0].n_iter) // 2
             fit, true, sketched = kept
             if length < 4:
-                return iterate(rule, exact, fit, stopping)
+                return iterate_quickly(rule, exact, fit, stopping)
         # The error also corrects the objectives that were estimated so far.
         shift = float(true[:, -1].sum() - sketched[:, -1].sum())
         before = replace(fit, objective=tuple(j + shift - last_shift for j in fit.objective))
         kept, last_shift = (before, true, sketched), shift
         one_round = replace(stopping, max_iter=min(stopping.max_iter, fit.n_iter + length))
-        fit = iterate(rule, _corrected(sketch, true, sketched, n_features), before, one_round)
+        fit = iterate_quickly(
+            rule, _corrected(sketch, true, sketched, n_features), before, one_round
+        )
         move = stopping.change(before.centers, fit.centers)
         # A round leaves a few percent of its move undone.
         if move <= 10 * stopping.tol and fit.converged:

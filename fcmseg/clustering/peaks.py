@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fcmseg.clustering.samples import Samples
+from fcmseg.clustering.samples import Samples, along_main_axes
 
 _BINS = 64
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16
@@ -21,8 +21,8 @@ def large_peaks(samples: Samples, valley: float) -> np.ndarray:
     On the way to higher ground, the density falls under `valley` times a peak's height.
     """
     x, w = samples.x.astype(np.float64), samples.w
-    along = np.linalg.eigh(np.atleast_2d(np.cov(x, aweights=w, ddof=0)))[1][:, -1] @ x
-    low, high = np.quantile(along, [_TAIL, 1 - _TAIL], weights=w, method="inverted_cdf")
+    along = along_main_axes(samples, 1)[0].astype(np.float32)
+    low, high = Samples(along[None], w).quantiles([_TAIL, 1 - _TAIL])[:, 0]
     within = (along >= low) & (along <= high)
     x, w, along = x[:, within], w[within], along[within]
     gaps = np.diff(np.unique(along))
@@ -30,7 +30,8 @@ def large_peaks(samples: Samples, valley: float) -> np.ndarray:
         return np.empty((0, len(x)))
     bins = ((along - low) / max((high - low) / _BINS, np.median(gaps)) + 0.5).astype(np.intp) + 2
     density = np.convolve(np.bincount(bins, w, bins.max() + 3), _BLUR, "same") / w.sum()
-    tops = [i for i in range(len(density)) if _is_peak(density, i, valley)]
+    crests = np.flatnonzero((density[1:-1] > density[:-2]) & (density[1:-1] >= density[2:])) + 1
+    tops = [i for i in crests.tolist() if _is_peak(density, i, valley)]
     cuts = [a + int(density[a:b].argmin()) for a, b in pairwise(tops)]
     shares = np.add.reduceat(density, [0, *cuts])
     large = [tops[i] for i in np.argsort(-shares, kind="stable") if shares[i] >= _LEAST_SHARE]
@@ -44,4 +45,4 @@ def _is_peak(density: np.ndarray, i: int, valley: float) -> bool:
         above = np.flatnonzero(higher(way, height))
         if len(above) and way[: above[0] + 1].min() >= valley * height:
             return False
-    return bool(height)
+    return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +36,20 @@ class Samples:
     @property
     def kernel_weights(self) -> np.ndarray:
         return NO_WEIGHTS if self.weights is None else self.weights
+
+    def thinned(self, count: int) -> Samples:
+        """Every few samples, from `count` to twice as many. They keep the total weight."""
+        if (step := len(self) // count) < 2:
+            return self
+        few = self.select(slice(None, None, step))
+        return Samples(few.x, few.w * (self.w.sum() / few.w.sum()))
+
+    def quantiles(self, shares: Sequence[float]) -> np.ndarray:
+        """(shares, features). NumPy's weighted quantile takes several times as long."""
+        order = np.argsort(self.x, axis=1)
+        below = self.w[order].cumsum(axis=1)
+        ranks = (below[:, None] < np.multiply.outer(below[:, -1], shares)[..., None]).sum(axis=2)
+        return np.take_along_axis(self.x, np.take_along_axis(order, ranks, 1), 1).T
 
     def select(self, which: np.ndarray | slice) -> Samples:
         return Samples(self.x[:, which], None if self.weights is None else self.weights[which])
@@ -81,3 +95,11 @@ def few_distinct(x: np.ndarray, limit: int) -> np.ndarray:
         if len(found) == limit:
             break
     return np.array(found, x.dtype).reshape(-1, len(x)).T
+
+
+def along_main_axes(samples: Samples, count: int) -> np.ndarray:
+    """The samples' coordinates (count, n) on their widest axes, or their own if they have fewer."""
+    x = samples.x.astype(np.float64)
+    if len(x) <= count:
+        return x
+    return np.linalg.eigh(np.cov(x, aweights=samples.w, ddof=0))[1][:, -count:].T @ x

@@ -25,12 +25,16 @@ def squared_distances_to(samples: Samples, center: np.ndarray) -> np.ndarray:
     return np.einsum("fk,fk->k", differences, differences)
 
 
+def squared_distances(samples: Samples, centers: np.ndarray) -> np.ndarray:
+    return np.stack([squared_distances_to(samples, center) for center in centers])
+
+
 def spread_out(
     samples: Samples, centers: np.ndarray, n_classes: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Add samples to `centers` by greedy k-means++: of a few draws, keep the one that fits best."""
     w, chosen = samples.w, list(centers)
-    nearest = np.min([squared_distances_to(samples, center) for center in chosen], axis=0)
+    nearest = squared_distances(samples, centers).min(axis=0)
     while len(chosen) < n_classes:
         draws = samples.x[:, _draw(w * nearest, 2 + int(2 * np.log(n_classes)), rng)].T
         trials = [np.minimum(nearest, squared_distances_to(samples, draw)) for draw in draws]

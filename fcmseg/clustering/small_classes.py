@@ -15,8 +15,8 @@ from fcmseg.clustering.fitting import Settings, class_spreads, fit_centers
 from fcmseg.clustering.loop import Fit
 from fcmseg.clustering.peaks import large_peaks
 from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples, few_distinct
-from fcmseg.clustering.seeding import spread_out
+from fcmseg.clustering.samples import Samples, along_main_axes, few_distinct
+from fcmseg.clustering.seeding import spread_out, squared_distances
 
 _POWERS = (0.5, 0.25)  # of the density
 _MARGIN = 0.02  # the log-likelihood, a sample and feature, by which plain FCM must be beaten
@@ -70,8 +70,8 @@ def _kept_apart(peaks: np.ndarray, centers: np.ndarray) -> int:
 
 def without_far(samples: Samples, share: float, n_classes: int) -> Samples:
     """Leave out at most this share, where it lies beyond the others by their whole range."""
-    ends = np.quantile(samples.x, [share, 1 - share], 1, weights=samples.w, method="inverted_cdf")
-    low, high = ends[..., None]
+    few = samples.thinned(4096) if len(samples.x) > 1 else samples
+    low, high = few.quantiles([share, 1 - share])[..., None]
     span = (high - low).max()
     near = ((samples.x >= low - span) & (samples.x <= high + span)).all(axis=0)
     if near.all() or few_distinct(samples.x[:, near], n_classes).shape[1] < n_classes:
@@ -90,9 +90,7 @@ def _clearly_apart(samples: Samples, centers: np.ndarray) -> bool:
 def _cells(sketch: Samples) -> tuple[Samples, np.ndarray]:
     """The sketch's weighted means on a grid over its main axes, and the density at each."""
     x, w = sketch.x.astype(np.float64), sketch.w
-    along = x
-    if len(x) > 3:
-        along = np.linalg.eigh(np.cov(x, aweights=w, ddof=0))[1][:, -3:].T @ x
+    along = along_main_axes(sketch, 3)
     along = along - along.min(axis=1, keepdims=True)
     # An odd stretch, so that evenly spaced values do not fall on the cells' edges.
     along *= (127.37, 47.37, 23.37)[len(along) - 1] / along.max()
@@ -111,7 +109,7 @@ def _classes(samples: Samples, centers: np.ndarray) -> tuple[np.ndarray, np.ndar
     nearest = Rule().assign(samples, centers)[0] - 1
     shares = np.bincount(nearest, w, c) + 1e-30
     means = np.stack([np.bincount(nearest, w * feature, c) for feature in x], axis=1)
-    squared = np.stack([((x.T - mean) ** 2).sum(axis=1) for mean in means / shares[:, None]])
+    squared = squared_distances(samples, means / shares[:, None]).astype(np.float64)
     variances = np.bincount(nearest, w * squared[nearest, np.arange(len(w))], c) / shares
     return shares[:, None], variances[:, None] / len(x), squared
 

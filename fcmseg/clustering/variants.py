@@ -11,7 +11,7 @@ import numpy as np
 
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
-from fcmseg.clustering.seeding import squared_distances_to
+from fcmseg.clustering.seeding import squared_distances
 from fcmseg.kernels.variant import Variant
 
 _TINY = 1e-12  # the least squared length; a class on one exact value has none of its own
@@ -22,10 +22,6 @@ def variant_kernel(kinds: np.ndarray | Variant, table: np.ndarray) -> Callable[.
 
     kinds = np.full(len(table), kinds, np.int64)
     return partial(variant_sweep, kinds, np.array(table, np.float32, order="C"))
-
-
-def squared_distances(samples: Samples, centers: np.ndarray) -> np.ndarray:
-    return np.stack([squared_distances_to(samples, center) for center in centers])
 
 
 def class_variances(rule: Rule, samples: Samples, centers: np.ndarray) -> np.ndarray:

@@ -51,9 +51,10 @@ def smooth(
     smoothed, spare = spare, guide
     # Where noise still matters beside the span, average further. Elsewhere that only costs detail.
     left = sigma * _noise_left(closeness)
-    for done in range(int(np.clip(100 * left / max(span, sigma) - 1, 0, 4))):
+    harm = left * min(3 / len(planes), 1) ** 0.5  # Noise across the classes' few axes does none.
+    for done in range(int(np.clip(100 * harm / max(span, sigma) - 1, 0, 4))):
         reach = _LATER_REACH * left * 0.85**done
-        _average(smoothed, smoothed, offsets, closeness, _ANY, reach, spare)
+        _average(smoothed, smoothed, offsets, closeness, np.inf, reach, spare)
         smoothed, spare = spare, smoothed
     return smoothed
 
@@ -98,7 +99,7 @@ def _guide(planes: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarra
         taps = (2 * np.pad(bell, 1) - np.convolve(bell, bell))[[2, 0, 1, 3, 4]]
         offsets = np.zeros((5, 3), np.int64)
         offsets[:, axis] = 0, -2, -1, 1, 2
-        _average(guide, guide, offsets, taps, _ANY, _ANY, buffers[0])
+        _average(guide, guide, offsets, taps, np.inf, _ANY, buffers[0])
         guide, noise_left = buffers[0], noise_left * float(np.linalg.norm(taps))
         buffers.reverse()
     return guide, buffers[0], noise_left

@@ -30,6 +30,7 @@ def average_similar(
     """
     p, depth, height, width = x.shape
     x_gain, guide_gain = f32(x_reach**-2), f32(guide_reach**-2)
+    compared = p if guide_reach <= LIMIT else 1  # enough to tell which pixels are excluded
     w, total = np.empty(_SEGMENT, f32), np.empty(_SEGMENT, f32)
     n_segments = -(-width // _SEGMENT)
     for piece in range(first_row * n_segments, end_row * n_segments):
@@ -45,9 +46,13 @@ def average_similar(
             n, totals = min(stop, width - dx) - left, total[left - start :]
             if not (0 <= z1 < depth and 0 <= y1 < height and n > 0):
                 continue
-            for f in range(p):
-                x0, x1 = x[f, z, y, left:], x[f, z1, y1, left + dx :]
+            for f in range(compared):
                 g0, g1 = guide[f, z, y, left:], guide[f, z1, y1, left + dx :]
+                if not x_gain:
+                    for k in range(n):
+                        w[k] = (w[k] if f else f32(1)) - (g0[k] - g1[k]) ** 2 * guide_gain
+                    continue
+                x0, x1 = x[f, z, y, left:], x[f, z1, y1, left + dx :]
                 for k in range(n):
                     ex, eg = x0[k] - x1[k], g0[k] - g1[k]
                     w[k] = (w[k] if f else f32(1)) - ex * ex * x_gain - eg * eg * guide_gain

@@ -12,13 +12,13 @@ from fcmseg.clustering.fitting import Settings, fit_centers, without_outliers
 from fcmseg.clustering.loop import Fit
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples
+from fcmseg.clustering.seeding import squared_distances
 from fcmseg.clustering.variants import (
     EllipsoidRule,
     KernelRule,
     NoiseRule,
     PossibilisticRule,
     class_variances,
-    squared_distances,
 )
 from fcmseg.dataset import Prepared
 from fcmseg.errors import check_number
