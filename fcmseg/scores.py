@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -14,6 +13,7 @@ from fcmseg.clustering.overlap import Overlap
 from fcmseg.errors import InputError
 from fcmseg.image import Image, white_level
 from fcmseg.io import as_image, read_labels
+from fcmseg.io.layout import checked_spacing
 from fcmseg.jsonable import jsonable
 from fcmseg.result import Segmentation
 
@@ -193,14 +193,6 @@ def _read_found(source: Any) -> tuple[np.ndarray, Image | None, np.ndarray | Non
     return read_labels(source, like=None, what="labels"), grid, None
 
 
-def _checked_spacing(spacing: Any, grid: Image | None, ndim: int) -> tuple[float, ...]:
-    if spacing is None:
-        spacing = (grid and grid.spacing) or (1.0,) * ndim
-    if np.shape(spacing) != (ndim,) or not all(0 < step < math.inf for step in spacing):
-        raise InputError(f"spacing must be {ndim} positive numbers, not {spacing}")
-    return tuple(spacing)
-
-
 def evaluate(
     labels: Any,
     truth: Any = None,
@@ -208,7 +200,7 @@ def evaluate(
     mask: Any = None,
     fractions: Any = None,
     memberships: Any = None,
-    spacing: Sequence[float] | None = None,
+    spacing: Any = None,
     background: bool | None = None,
 ) -> Scores:
     """Score a segmentation, after matching its labels one to one with the truth's classes.
@@ -260,6 +252,8 @@ def evaluate(
     inside = None if mask is None else read(mask, "mask") != 0
     pairings = [_pair(found, read(one, "truth"), inside, background) for one in sources]
     first, overall = pairings[0], [pairing.overall() for pairing in pairings]
+    if spacing is None:
+        spacing = (grid and grid.spacing) or 1.0
     jaccard = first.matched(first.overlap.jaccard())
     fuzzy = (None, None) if true_fractions is None else _fuzzy_scores(first, soft, true_fractions)
     return Scores(
@@ -271,6 +265,6 @@ def evaluate(
         unlabeled=int(first.overlap.counts[first.overlap.labels == 0].sum()),
         fuzzy_dice=fuzzy[0],
         rmse=fuzzy[1],
-        _distances=partial(first.hd95, _checked_spacing(spacing, grid, found.ndim)),
+        _distances=partial(first.hd95, checked_spacing(spacing, found.ndim, "the labels")),
         **{name: float(np.mean([one[name] for one in overall])) for name in _OVERALL},
     )

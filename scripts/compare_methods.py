@@ -1,13 +1,6 @@
-"""The table in docs/methods.md: each method on images whose classes are known.
+"""Print the table in docs/methods.md: each method on images whose classes are known."""
 
-python scripts/compare_methods.py [--time]
-"""
-
-import sys
-import timeit
 import warnings
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 import phantoms
@@ -44,17 +37,10 @@ def score(name, image, truth, label):
     return f"{2 * (found & wanted).sum() / (found.sum() + wanted.sum()):.2f}"
 
 
-def seconds(name):
-    photo = fcmseg.read_image(Path(__file__).parents[1] / "sample_images" / "coffee.png").data
-    fcmseg.segment(photo[::8, ::8], 5, method=name)
-    call = partial(fcmseg.segment, np.tile(photo, (3, 3, 1)), 5, method=name)
-    return f"{min(timeit.repeat(call, number=1, repeat=2)):.2f}"
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fcmseg.FitWarning)
-    images = {} if "--time" in sys.argv else cases()
-    print("| method |", " | ".join(images or ["seconds"]), "|")
+    images = cases()
+    print("| method |", " | ".join(images), "|")
     for name in NAMES:
-        row = [score(name, *case) for case in images.values()] or [seconds(name)]
+        row = [score(name, *case) for case in images.values()]
         print(f"| `{name}` |", " | ".join(row), "|", flush=True)

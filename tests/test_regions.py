@@ -176,3 +176,10 @@ def test_accuracy_on_photos_that_were_not_tuned_on(data):
     assert pri > 0.78
     assert vi < 1.75
     assert covering > 0.57
+
+
+def test_supervoxels_follow_the_spacing():
+    planes = np.zeros((1, 24, 96, 96), np.float32)
+    cells = superpixels.find_superpixels(planes, None, (4.0, 1.0, 1.0), 64).cells
+    depth, _, width = np.ptp(np.argwhere(cells == cells[9, 36, 36]), axis=0) + 1
+    assert 3 < width / depth < 5

@@ -91,7 +91,7 @@ def test_fractions(scale):
         ({"truth": row("112")}, "shape"),
         ({"truth": None}, "nothing to score against"),
         ({"mask": row("0000")}, "nothing to score"),
-        ({"spacing": (1, 0)}, "2 positive numbers"),
+        ({"spacing": (1, 0)}, "each of the 2 axes"),
         ({"fractions": [row("1100")]}, "one map for each"),
     ],
 )

@@ -6,16 +6,14 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import fcmseg
 from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source
 from fcmseg.errors import InputError
 from fcmseg.io import as_image, read_labels
-from fcmseg.io.pixels import both_valid, is_gray
 from fcmseg.messages import one_line
 from fcmseg.record import starts_with
+from fcmseg.scene import scene_of
 
 if TYPE_CHECKING:
     from fcmseg.model import Model
@@ -63,12 +61,10 @@ def _kind(source: Source, settings: Settings) -> str:
         return "in color" if stored.color else _channels(stored.n_channels)
     image = as_image(source.read(), **settings.geometry)
     mask = read_labels(source.fill(settings.mask), image) != 0 if settings.mask else None
-    inside = both_valid(image.valid, mask, np.isfinite(image.channels_last()).all(axis=-1))
-    if inside is not None and not inside.any():
+    scene = scene_of(image, mask)
+    if not scene.n_inside:
         raise InputError("has no pixels to segment")
-    if image.color and not is_gray(image.data):
-        return "in color"
-    return _channels(1 if image.color else image.n_channels)
+    return "in color" if scene.color else _channels(scene.data.shape[-1])
 
 
 def _channels(count: int) -> str:

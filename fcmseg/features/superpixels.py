@@ -156,7 +156,9 @@ class Superpixels:
         return np.ascontiguousarray(np.column_stack([means, noise]))
 
 
-def find_superpixels(planes: np.ndarray, inside: np.ndarray | None, count: int) -> Superpixels:
+def find_superpixels(
+    planes: np.ndarray, inside: np.ndarray | None, spacing: tuple[float, ...], count: int
+) -> Superpixels:
     """About `count` superpixels that follow the edges of planes (channels, Z, Y, X)."""
     from fcmseg.kernels.superpixels import grow
 
@@ -164,8 +166,10 @@ def find_superpixels(planes: np.ndarray, inside: np.ndarray | None, count: int) 
     small = grid.shrink(planes)
     standard = _standardized(small, grid.used)
     denoised = local("median", standard, grid.mask, 3)  # a blur would make a region of each edge
-    seeds, width = _seeds(grid.used, count)
-    places = np.indices(grid.used.shape, np.float32) * np.float32(_COMPACTNESS / width)
+    steps = np.divide(spacing, min(spacing))
+    seeds, width = _seeds(grid.used, steps, count)
+    scales = (steps * _COMPACTNESS / width).astype(np.float32).reshape(3, 1, 1, 1)
+    places = np.indices(grid.used.shape, np.float32) * scales
     points = np.concatenate([denoised, places]).reshape(len(small) + 3, -1).T.copy()
     cells = np.where(grid.used, -1, -2).astype(np.int32)
     grow(points, seeds, cells)
@@ -191,15 +195,19 @@ def _standardized(small: np.ndarray, used: np.ndarray) -> np.ndarray:
     return (np.round(standard * 8) / 8).astype(np.float32)
 
 
-def _seeds(used: np.ndarray, count: int) -> tuple[np.ndarray, float]:
-    """The inside pixel nearest to the middle of each tile of a grid, and the tiles' width."""
+def _seeds(used: np.ndarray, steps: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """The inside pixel nearest to the middle of each tile of a grid, and the tiles' width.
+
+    Tiles are about cubes, for pixels of the size `steps`.
+    """
     pixels = np.flatnonzero(used)
     places = np.array(np.unravel_index(pixels, used.shape))
     places -= places.min(axis=1, keepdims=True)
     extent = places.max(axis=1) + 1
-    width = max(1.0, (len(pixels) / count) ** (1 / max(1, int((extent > 1).sum()))))
+    volume = len(pixels) * steps[extent > 1].prod()
+    width = max(1.0, (volume / count) ** (1 / max(1, int((extent > 1).sum()))))
     while True:
-        tiles = np.maximum(np.round(extent / width), 1).astype(int)
+        tiles = np.round(extent * steps / width).clip(1, extent).astype(int)
         scaled = (places + 0.5) * (tiles / extent)[:, None]
         tile = scaled.astype(int)
         off_center = (np.square(scaled - tile - 0.5).sum(axis=0) * 1e4).astype(np.int64)

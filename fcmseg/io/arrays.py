@@ -14,7 +14,7 @@ from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io import npy
 from fcmseg.io.checks import decoding, is_from
 from fcmseg.io.formats import is_zarr, split_name
-from fcmseg.io.layout import checked, from_array
+from fcmseg.io.layout import checked, checked_spacing, from_array
 from fcmseg.io.ome_zarr import open_zarr
 from fcmseg.io.reading import read_path
 
@@ -36,7 +36,7 @@ def as_image(
     """
     image = checked(_wrap(source, channel_axis, name), name)
     if spacing is not None:
-        image = replace(image, spacing=_checked_spacing(spacing, image))
+        image = replace(image, spacing=checked_spacing(spacing, len(image.shape), image.name))
     return image if unit is None else replace(image, unit=str(unit))
 
 
@@ -75,17 +75,3 @@ def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
         with decoding(getattr(source, "filename", "") or name):
             return from_pillow(source)
     return from_array(np.asanyarray(source), channel_axis, name)
-
-
-def _checked_spacing(spacing: Any, image: Image) -> tuple[float, ...]:
-    n_axes = len(image.shape)
-    try:
-        sizes = np.broadcast_to(np.asarray(spacing, float), n_axes)
-    except (TypeError, ValueError):
-        sizes = np.zeros(1)
-    if not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise InputError(
-            f"spacing must be one positive number, or one for each of the {n_axes} axes of "
-            f"{image.name}; got {spacing!r}"
-        )
-    return tuple(sizes.tolist())

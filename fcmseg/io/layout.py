@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -76,3 +77,16 @@ def _is_alpha(channel: np.ndarray) -> bool:
     """Alpha is opaque wherever it is not clear, but for edges. A fourth measurement is not."""
     opaque = np.count_nonzero(channel == channel.max(initial=0))
     return bool(2 * opaque > np.count_nonzero(channel))
+
+
+def checked_spacing(spacing: Any, n_axes: int, name: str) -> tuple[float, ...]:
+    try:
+        sizes = np.broadcast_to(np.asarray(spacing, float), n_axes)
+    except (TypeError, ValueError):
+        sizes = np.zeros(1)
+    if not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise InputError(
+            f"spacing must be one positive number, or one for each of the {n_axes} axes of "
+            f"{name}; got {spacing!r}"
+        )
+    return tuple(sizes.tolist())

@@ -15,7 +15,7 @@ from fcmseg.errors import InputError, check_number, import_extra
 from fcmseg.features.class_values import brightness_order, class_values
 from fcmseg.features.grid import Grid, exclude
 from fcmseg.features.space import Space
-from fcmseg.markers import anchored_on_pixels, impose_markers
+from fcmseg.markers import anchored_on_pixels
 from fcmseg.methods.base import Maps, OneImageMethod
 from fcmseg.scene import Scene
 
@@ -73,10 +73,7 @@ class Autoencoder(OneImageMethod):
         values = class_values(scene, space, at, u**rule.m)
         unmarked = scene.markers is None
         order = brightness_order(values, bool(space.whites)) if unmarked else np.arange(len(u))
-        maps = self.assign(codes, fit.reordered(order))
-        if not unmarked:
-            impose_markers(scene, maps.labels, maps.memberships)
-        return replace(fit, centers=values[order]), maps
+        return replace(fit, centers=values[order]), self.assign(codes, fit.reordered(order))
 
     def _learn(self, grid: Grid, count: int | None, settings: Settings) -> tuple[Grid, Settings]:
         """Every pixel's code, and settings that start from the learned centers."""

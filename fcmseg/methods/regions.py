@@ -21,7 +21,7 @@ from fcmseg.features.class_values import brightness_order, class_means, class_va
 from fcmseg.features.region_graph import Cues, RegionGraph, region_graph
 from fcmseg.features.space import Features, Space
 from fcmseg.features.superpixels import Superpixels, find_superpixels
-from fcmseg.markers import impose_markers, marked_pixels
+from fcmseg.markers import marked_pixels
 from fcmseg.methods.base import Maps, OneImageMethod
 from fcmseg.scene import Scene
 
@@ -86,8 +86,6 @@ class Regions(OneImageMethod):
         values = class_values(scene, space, at, u[:, superpixels.at(at)] ** (self.m or 2))
         order = _order(brightness_order(values, bool(space.whites)), partitions[0], marks)
         labels, memberships = superpixels.to_pixels(planes, u[order])
-        if scene.markers is not None:
-            impose_markers(scene, labels, memberships)
         return replace(fit, centers=values[order]), Maps(labels, memberships)
 
     def _cluster(
@@ -114,7 +112,7 @@ def describe(
     planes = space.encode(scene).planes
     if space.features == Features("lab"):
         planes[1:] *= _CHROMA
-    superpixels = find_superpixels(planes, scene.inside, n_superpixels)
+    superpixels = find_superpixels(planes, scene.inside, scene.spacing, n_superpixels)
     deep = None if patches is None else patches.at(superpixels.centroids())
     return planes, superpixels, region_graph(superpixels, deep, rng)
 

@@ -1,52 +1,37 @@
 """The whole command, start-up included, against the scripts that people write instead."""
 
-from __future__ import annotations
-
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
-
-Row = tuple[str, float, str, float, float]
+from measuring import KMEANS_SCRIPT, command, process, versus
 
 N_PHOTOS = 200
 N_PHOTOS_FOR_PEER = 10
 
-KMEANS_SCRIPT = """
-import sys, numpy as np, PIL.Image
-from sklearn.cluster import KMeans
-rgb = np.asarray(PIL.Image.open(sys.argv[1]))
-labels = KMeans(3, random_state=0).fit_predict(rgb.reshape(-1, 3).astype(np.float32))
-PIL.Image.fromarray(labels.reshape(rgb.shape[:2]).astype(np.uint8)).save(sys.argv[2])
-"""
 
-
-def run(data: Path) -> list[Row]:
-    """Rows of (case, our seconds, peer, its seconds, how many times faster we are)."""
-    photos = sorted((data / "bsds500-val").glob("*.jpg"))
+def many_photos(data):
+    photos, runs = sorted((data / "bsds500-val").glob("*.jpg")), {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        _segment(photos[0], folder / "warm")  # The first run ever compiles the kernels.
-        return [_many_photos(photos, folder), _large_photo(photos, folder), _help()]
+        command(photos[0], folder / "warm")  # The first run ever compiles the kernels.
+        for count in (N_PHOTOS // 8, N_PHOTOS):
+            (source := folder / str(count)).mkdir()
+            for index in range(count):
+                shutil.copy(photos[index % len(photos)], source / f"{index}.jpg")
+            runs[count] = command(source, source / "a"), command(source, source / "b", "--pooled")
+        subset = photos[:: len(photos) // N_PHOTOS_FOR_PEER]
+        peer = sum(_scikit_fuzzy(photo, folder) for photo in subset) * N_PHOTOS / len(subset)
+    for kind, few, many in zip(("each alone", "pooled"), *runs.values(), strict=True):
+        case = f"{N_PHOTOS} photos, {kind}"
+        yield versus(f"{case}, s", many[0], f"scikit-fuzzy loop (timed on {len(subset)})", peer)
+        yield versus(f"{case}, peak MB", many[1], "an eighth of them", few[1])
 
 
-def _many_photos(photos: list[Path], folder: Path) -> Row:
-    (folder / "in").mkdir()
-    for index in range(N_PHOTOS):
-        shutil.copy(photos[index % len(photos)], folder / "in" / f"{index}.jpg")
-    ours = _segment(folder / "in", folder / "many")
-    subset = photos[:: len(photos) // N_PHOTOS_FOR_PEER]
-    peer = sum(_scikit_fuzzy(photo, folder) for photo in subset) * N_PHOTOS / len(subset)
-    name = f"scikit-fuzzy loop (timed on {len(subset)})"
-    return f"{N_PHOTOS} photos, default outputs", ours, name, peer, peer / ours
-
-
-def _scikit_fuzzy(photo: Path, folder: Path) -> float:
+def _scikit_fuzzy(photo, folder):
     from skfuzzy import cmeans
 
     start = time.perf_counter()
@@ -60,34 +45,26 @@ def _scikit_fuzzy(photo: Path, folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def _large_photo(photos: list[Path], folder: Path) -> Row:
+def large_photo(data):
     """A mosaic, since an enlarged photo would be smoother than a real one."""
-    mosaic = PIL.Image.new("RGB", (4000, 3000))
+    mosaic, photos = PIL.Image.new("RGB", (4000, 3000)), sorted(data.glob("bsds500-val/*.jpg"))
     wide = [tile for tile in map(PIL.Image.open, photos) if tile.size == (481, 321)]
     for index in range(90):
         mosaic.paste(wide[index % len(wide)], (481 * (index % 9), 321 * (index // 9)))
-    mosaic.save(path := folder / "large.jpg", quality=92)
-    ours = min(_segment(path, folder / f"large{index}") for index in range(2))
-    peer = min(_python("-c", KMEANS_SCRIPT, path, folder / "peer.png") for _ in range(2))
-    return "12 MP JPEG, default outputs", ours, "read, KMeans, save labels", peer, peer / ours
+    with tempfile.TemporaryDirectory() as folder:
+        mosaic.save(path := Path(folder) / "large.jpg", quality=92)
+        ours = min(command(path, f"{folder}/{index}")[0] for index in range(2))
+        peer = min(process("-c", KMEANS_SCRIPT, 3, folder, path)[0] for _ in range(2))
+    yield versus("12 MP JPEG, default outputs, s", ours, "read, KMeans, save labels", peer)
 
 
-def _help() -> Row:
-    ours = min(_python("-m", "fcmseg", "--help") for _ in range(5))
-    peer = min(_python("-c", "import numpy") for _ in range(5))
-    return "fcmseg --help", ours, "import numpy", peer, peer / ours
+def imports(data):
+    def best(*arguments):
+        return min(process(*arguments)[0] for _ in range(7))
+
+    peer = best("-c", "import numpy")
+    yield versus("fcmseg --help, s", best("-m", "fcmseg", "--help"), "import numpy", peer)
+    yield versus("import fcmseg, s", best("-c", "import fcmseg"), "import numpy", peer)
 
 
-def _segment(source: Path, output: Path) -> float:
-    return _python("-m", "fcmseg", "segment", source, "-o", output)
-
-
-def _python(*arguments: object) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
-
-
-if __name__ == "__main__":
-    for row in run(Path(sys.argv[1])):
-        print("{}: {:.2f} s; {}: {:.2f} s; {:.1f}x".format(*row))
+PARTS = (many_photos, large_photo, imports)

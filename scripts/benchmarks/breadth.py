@@ -1,15 +1,13 @@
-"""Every method and feature, and inputs of unusual size and shape, beside KMeans."""
+"""Every kind of feature, and inputs of unusual size and shape, beside KMeans."""
 
 import importlib.util
-import warnings
 from functools import partial
 
 import numpy as np
-from measuring import kmeans, peak_bytes, photo, seconds, versus
+from measuring import both, kmeans, measured, peak_bytes, photo, seconds, versus
 from scipy import ndimage
 
 import fcmseg
-from fcmseg.methods import METHODS
 
 
 def patches(shape, n_channels=1, n_levels=5):
@@ -41,30 +39,20 @@ def _kmeans_inside(image, n_classes, mask, **options):
 def unusual_inputs():
     for case, image, n_classes, mask in inputs():
         peer = partial(_kmeans_inside, image, n_classes, mask)
-        peer_time = seconds(peer, 1)
-        peer_peak = peak_bytes(partial(peer, max_iter=1)) / 1e6
+        theirs = seconds(peer, 1), peak_bytes(partial(peer, max_iter=1)) / 1e6
         for method in ("fcm", "spatial"):
             call = partial(
                 fcmseg.segment, image, n_classes, method=method, mask=mask, channel_axis=-1
             )
-            yield versus(f"{method}, {case}, s", seconds(call, 1), "KMeans", peer_time)
-            peak = peak_bytes(call) / 1e6  # after the first call, which loads kernels
-            yield versus(f"{method}, {case}, peak MB", peak, "KMeans", peer_peak)
+            yield from both(f"{method}, {case}", measured(call, 1), "KMeans", theirs)
 
 
-def every_method():
+def features():
     image, deep = photo(1), importlib.util.find_spec("torch") is not None
-    peer = seconds(partial(kmeans, image, 5))
-    options = [{"method": name} for name in METHODS if deep or name != "autoencoder"]
-    options += [{"features": kind} for kind in ("hsv", "gray", "texture", *["deep"] * deep)]
-    for option in options:
-        call = partial(fcmseg.segment, image, 5, **option)
-        peak = peak_bytes(call) / 1e6
-        case = "{}={}".format(*next(iter(option.items())))
-        yield versus(f"{case}, 1 MP ({peak:.0f} MB), s", seconds(call, 0.5), "KMeans", peer)
-    rows = image.reshape(-1, 3)
-    estimator = seconds(partial(fcmseg.FuzzyCMeans(5).fit_predict, rows))
-    yield versus("FuzzyCMeans, 1 M rows, s", estimator, "KMeans", peer)
+    peer = measured(partial(kmeans, image, 5))
+    for kind in ("raw", "lab", "hsv", "gray", "texture", *["deep"] * deep):
+        ours = measured(partial(fcmseg.segment, image, 5, features=kind))
+        yield from both(f"features={kind}, 1 MP", ours, "KMeans", peer)
 
 
 def growth():
@@ -75,6 +63,4 @@ def growth():
         yield versus(f"{method}, 2 MP, peak MB", peaks[0], "20 MP", peaks[1])
 
 
-def run(data):
-    with warnings.catch_warnings(action="ignore", category=fcmseg.FitWarning):
-        return [row for part in (unusual_inputs, every_method, growth) for row in part()]
+PARTS = (unusual_inputs, features, growth)

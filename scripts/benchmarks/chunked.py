@@ -1,14 +1,6 @@
-"""The chunked path against the in-memory one and dask-ml, and its memory on a large volume.
-
-python scripts/benchmarks/chunked.py                     # throughput
-python scripts/benchmarks/chunked.py 8 1.5 spatial       # 8 GB under a cap of 1.5 GB (Linux)
-"""
+"""The chunked path against the in-memory one and dask-ml, and its memory on a large volume."""
 
 import importlib.util
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -17,6 +9,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import zarr
+from measuring import command, versus
 from scipy import ndimage
 
 import fcmseg
@@ -78,9 +71,7 @@ def write_volume(folder, side):
     return npy, store
 
 
-def run(data: Path) -> list[tuple[str, float, str, float, float]]:
-    """Rows of case, our million voxels a second, the peer, its rate, and the ratio."""
-    rows = []
+def throughput():
     with tempfile.TemporaryDirectory() as folder:
         small = write_volume(Path(folder), SIDE // 2)[1]
         for method in ("fcm", "spatial"):  # load the kernels and libraries
@@ -89,42 +80,28 @@ def run(data: Path) -> list[tuple[str, float, str, float, float]]:
             for method in ("fcm", "spatial"):
                 ours = rate(partial(chunked, path, method), SIDE**3)
                 peer = rate(partial(in_memory, path, method), SIDE**3)
-                case = f"{SIDE}^3 {path.suffix} in chunks, {method} (Mvoxel/s)"
-                rows.append((case, ours, "fcmseg in memory", peer, ours / peer))
+                case = f"{SIDE}^3 {path.suffix} in chunks, {method}, Mvoxel/s"
+                yield case, ours, "fcmseg in memory", peer, ours / peer
         if importlib.util.find_spec("dask_ml"):
             n_voxels = (SIDE // 2) ** 3
             peer = rate(partial(dask_ml, small), n_voxels)
             for method in ("fcm", "spatial"):
                 ours = rate(partial(chunked, small, method), n_voxels)
-                case = f"{SIDE // 2}^3 .zarr in chunks, {method} (Mvoxel/s)"
-                rows.append((case, ours, "dask-ml KMeans", peer, ours / peer))
-    return rows
+                case = f"{SIDE // 2}^3 .zarr in chunks, {method}, Mvoxel/s"
+                yield case, ours, "dask-ml KMeans", peer, ours / peer
 
 
-def capped(cap, *arguments):
-    """Run the command under `ulimit -v` of `cap` GB. Returns seconds and peak resident MB."""
-    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (int(cap * 1e9),) * 2)
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "fcmseg", *arguments], preexec_fn=limit)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("the command failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+def under_cap():
+    """The command on float32 cubes under a `ulimit -v` of 1.5 GB. It needs 12 GB of disk."""
+    peaks = {"fcm": [], "spatial": []}
+    for size in (8e9, 8e8):
+        with tempfile.TemporaryDirectory() as folder:
+            write_npy(path := Path(folder) / "a.npy", (round((size / 4) ** (1 / 3)),) * 3, "f4")
+            for method, found in peaks.items():
+                options = "--method", method, "--save", "labels,overlay"
+                found.append(command(path, Path(folder) / method, *options, cap=1.5e9)[1])
+    for method, (large, small) in peaks.items():
+        yield versus(f"8 GB, {method}, peak MB", large, "0.8 GB", small)
 
 
-def under_cap(gigabytes, cap, method, save="labels,overlay"):
-    """Segment a float32 cube of this size."""
-    side = round((gigabytes * 1e9 / 4) ** (1 / 3))
-    with tempfile.TemporaryDirectory() as folder:
-        path, out = Path(folder) / "volume.npy", Path(folder) / "out"
-        write_npy(path, (side,) * 3, np.float32)
-        return capped(cap, "segment", path, "-o", out, "--method", method, "--save", save)
-
-
-if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        seconds, peak = under_cap(float(sys.argv[1]), float(sys.argv[2]), *sys.argv[3:])
-        print(f"{seconds:.0f} s, peak resident memory {peak:.0f} MB")
-    else:
-        for row in run(Path()):
-            print("{}: {:.1f}; {}: {:.2f}; ratio {:.2f}".format(*row))
+PARTS = (throughput,)

@@ -37,6 +37,7 @@ def ours(image, method, features="raw"):
 
 
 def hard_peers():
+    fcmseg.segment(photo(0.1), C)
     for size, name in PHOTOS.items():
         for floating in (False, True):
             image, case = (
@@ -104,6 +105,4 @@ def start_up():
         yield versus("start-up, cached, s", seconds(start, 3), "first run", first)
 
 
-def run(data):
-    fcmseg.segment(photo(0.1), C)
-    return [row for part in (hard_peers, sweeps, memory, start_up, fuzzy_peer) for row in part()]
+PARTS = (hard_peers, sweeps, memory, start_up, fuzzy_peer)

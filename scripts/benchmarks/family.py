@@ -1,22 +1,18 @@
 """Seconds for the FCM family beside ANTsPy, fuzzy-c-means and scikit-learn's KMeans.
 
-    python scripts/benchmarks/family.py DATA [sfcm] [variants] [estimator]
-
 The first two peers need their own environments. Name their interpreters in FCMSEG_ANTS_PYTHON and
 FCMSEG_FUZZY_C_MEANS_PYTHON, or their cases are skipped.
 """
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
-import timeit
-import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from measuring import seconds, versus
 from sklearn.cluster import KMeans
 
 import fcmseg
@@ -46,9 +42,9 @@ VARIANTS = {
 }
 
 
-def best(call, repeats=3):
+def best(call):
     call()
-    return min(timeit.repeat(call, number=1, repeat=repeats))
+    return seconds(call)
 
 
 def elsewhere(python, setup, x):
@@ -66,17 +62,17 @@ def sfcm(data):
         for case, x in (("1 mm slice", scan[:, :, 90]), ("4 mm volume", scan[::4, ::4, ::4])):
             x = np.ascontiguousarray(x, np.float32)
             ours = best(partial(fcmseg.segment, x, 3, method="sfcm", mask=x > 0))
-            yield f"sfcm, brain, {case}", ours, "ANTsPy", elsewhere(python, ANTS, x)
+            yield versus(f"sfcm, brain, {case}", ours, "ANTsPy", elsewhere(python, ANTS, x))
 
 
-def variants(data, names=tuple(VARIANTS)):
+def variants(data):
     """Whole fits with each library's defaults, to the pixels of a small photo."""
     if python := os.environ.get("FCMSEG_FUZZY_C_MEANS_PYTHON"):
         x = fcmseg.read_image(PHOTO).data.reshape(-1, 3) / 255
-        for name in names:
+        for name in VARIANTS:
             ours = best(partial(fcmseg.FuzzyCMeans(5, m=2, method=name).fit, x))
             peer = elsewhere(python, FUZZY_C_MEANS.format(VARIANTS[name]), x)
-            yield f"{name}, 135,300 x 3", ours, f"fuzzy-c-means {VARIANTS[name]}", peer
+            yield versus(f"{name}, 135,300 x 3", ours, f"fuzzy-c-means {VARIANTS[name]}", peer)
 
 
 def estimator(data):
@@ -84,24 +80,14 @@ def estimator(data):
     for n, p, c in ((2_000_000, 3, 5), (200_000, 30, 8), (200_000, 30, 25)):
         x = np.random.default_rng(0).random((n, p), np.float32)
         short, long = (
-            best(partial(KMeans(c, init=x[:c], max_iter=count, tol=0).fit, x), 2)
-            for count in (1, 21)
+            best(partial(KMeans(c, init=x[:c], max_iter=count, tol=0).fit, x)) for count in (1, 21)
         )
         m = fcmseg.FuzzyCMeans(c, max_iter=1).fit(x[:5000]).m_
         time.sleep(0.5)  # KMeans's threads go on spinning
         with using_threads(None):
-            ours = best(partial(Rule(m).sums, Samples(x.T), x[:c]), 10)
+            ours = best(partial(Rule(m).sums, Samples(x.T), x[:c]))
         case = f"estimator iteration, {n:,} x {p}, {c} clusters, m = {m:g}"
-        yield case, ours, "KMeans", (long - short) / 20
+        yield versus(case, ours, "KMeans", (long - short) / 20)
 
 
-def run(data, parts=(sfcm, variants, estimator)):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", fcmseg.FitWarning)
-        return [(*row, row[3] / row[1]) for part in parts for row in part(data)]
-
-
-if __name__ == "__main__":
-    chosen = [globals()[name] for name in sys.argv[2:] or ("sfcm", "variants", "estimator")]
-    for case, ours, name, peer, ratio in run(Path(sys.argv[1]), chosen):
-        print(f"{case:60} {ours:8.4f}  {name:24} {peer:8.4f}  {ratio:6.1f}x", flush=True)
+PARTS = (sfcm, variants, estimator)

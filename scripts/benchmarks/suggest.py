@@ -1,12 +1,9 @@
-"""How often `suggest_classes` finds the true count, and what it costs.
+"""How often `suggest_classes` finds the true count, and what it costs."""
 
-Run as `python scripts/benchmarks/suggest.py`.
-"""
-
-import timeit
-from pathlib import Path
+from functools import partial
 
 import numpy as np
+from measuring import seconds, versus
 from scipy import ndimage
 
 import fcmseg
@@ -47,28 +44,21 @@ def hit_rates(color, n_phantoms=100):
     return 100 * np.mean(ours), list(suggestion.choices)[rates.argmax()], rates.max()
 
 
-def costs(color):
-    image, count = phantom(3, (1200, 1680), color)
-    calls = (
-        lambda: fcmseg.suggest_classes(image).best,
-        lambda: fcmseg.suggest_classes(image).table,
-        lambda: fcmseg.segment(image, count),
-    )
-    return [min(timeit.repeat(call, number=1, repeat=4)) for call in calls]
+def right_counts():
+    for kind in ("gray", "color"):
+        ours, index, peer = hit_rates(kind == "color")
+        yield f"right count on 100 {kind} phantoms, %", ours, index, peer, ours / peer
 
 
-def run(data: Path) -> list[tuple[str, float, str, float, float]]:
-    """Rows of case, ours, peer's name, peer, and ours over the peer. No data is needed."""
-    rows = []
-    for kind, color in ("gray", False), ("color", True):
-        ours, index, peer = hit_rates(color)
-        rows.append((f"right count on 100 {kind} phantoms, %", ours, index, peer))
-        count, table, fit = costs(color)
-        rows.append((f"count on 2 MP {kind}, s", count, "one fit", fit))
-        rows.append((f"count and all indices on 2 MP {kind}, s", table, "one fit", fit))
-    return [(*row, row[1] / row[3]) for row in rows]
+def costs():
+    def count(image, what):
+        return seconds(lambda: getattr(fcmseg.suggest_classes(image), what))
+
+    for kind in ("gray", "color"):
+        image, n_classes = phantom(3, (1200, 1680), kind == "color")
+        fit = seconds(partial(fcmseg.segment, image, n_classes))
+        yield versus(f"count on 2 MP {kind}, s", count(image, "best"), "one fit", fit)
+        yield versus(f"count and indices on 2 MP {kind}, s", count(image, "table"), "one fit", fit)
 
 
-if __name__ == "__main__":
-    for case, ours, name, peer, ratio in run(Path()):
-        print(f"{case:44}{ours:8.3f}   {name:18}{peer:8.3f}{ratio:7.2f}x")
+PARTS = (right_counts, costs)
