@@ -214,7 +214,7 @@ def _marked_count(n_classes: Any, markers: np.ndarray, image: Image) -> int:
     numbers = np.unique(markers[markers > 0])
     highest = int(numbers[-1])
     if n_classes is None or n_classes == "auto":
-        if highest > 2 * len(numbers):  # gray levels, as a paint program saves scribbles
+        if highest > max(2 * len(numbers), 16):  # gray levels, as a paint program saves scribbles
             raise InputError(
                 f"{image.name}: the markers are {', '.join(map(str, numbers[:8]))}, which would "
                 f"give {highest} classes; number them from 1, or give n_classes"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fcmseg.clustering.count import MOST_CLASSES, Count, count_classes
-from fcmseg.clustering.samples import Samples, joined
+from fcmseg.clustering.samples import Samples, few_distinct, joined
 from fcmseg.dataset import Prepared
 from fcmseg.features.grid import Grid
 from fcmseg.methods import MRI, Method, Spatial
@@ -26,11 +26,19 @@ def counting_method(method: Method) -> Method:
     return method if isinstance(method, Spatial) or not method.keeps_units else Spatial()
 
 
+def for_counting(data: Prepared, method: Method) -> Prepared:
+    """The data under that filter. A few exact values have no noise to take out."""
+    if (counter := counting_method(method)) is method:
+        return data
+    plain = replace(data, prepare=Method().prepare)
+    few = few_distinct(plain.sketch.x, MOST_CLASSES + 1).shape[1] <= MOST_CLASSES
+    return plain if few else replace(data, prepare=counter.prepare)
+
+
 def count_of(
     data: Prepared, method: Method, random_state: int | None, most: int = MOST_CLASSES
 ) -> Count:
-    if (counter := counting_method(method)) is not method:
-        data = replace(data, prepare=counter.prepare)
+    """`data` are from `for_counting`."""
     samples, unfiltered = _evidence(data) if data.space.invertible else (data.sketch, None)
     count = count_classes(samples, most, random_state, unfiltered)
     if isinstance(method, MRI) and count.weak and count.best < 3 <= most:
@@ -48,8 +56,11 @@ def _evidence(data: Prepared) -> tuple[Samples, Samples | None]:
 
     parts, pieces = zip(*data.map(draw), strict=True)
     filtered, crosses = joined(parts), np.concatenate(pieces, axis=-2)
-    values, steps = crosses[0, 2], crosses - crosses[:, 2:3]
-    pure = _inks(values, steps)
+    if not filtered.w.all():  # The user's weights may leave nothing of a sample.
+        return data.sketch, None
+    values, crosses = crosses[0, 2], crosses / (np.abs(crosses).max() or 1)
+    steps = crosses - crosses[:, 2:3]
+    pure = _inks(crosses[0, 2], steps)
     kept = ~_on_slopes(steps) if pure is None else pure
     if kept.mean() < 1 - _MOST_EDGES or not np.ptp(values[kept], axis=0).any():
         pure, kept = None, np.ones_like(kept)

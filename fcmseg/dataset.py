@@ -14,10 +14,10 @@ import numpy as np
 
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples, bin_means, few_distinct, histogram, joined
-from fcmseg.depths import check_pooled, peak_of
+from fcmseg.depths import Peak, check_pooled
 from fcmseg.errors import InputError
 from fcmseg.features.grid import Grid
-from fcmseg.features.space import Features, Space, own_white
+from fcmseg.features.space import Features, Space, own_white, top_of
 from fcmseg.kernels.layout import LIMIT
 from fcmseg.scene import Scene
 
@@ -60,9 +60,9 @@ def _each(dataset: Dataset, total: int) -> int:
 def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
     """Check that the data can be split into the classes, and fix the features' scale."""
     count = _each(dataset, SURVEY_SIZE)
-    # Gray has a white level only where it is converted, or pooled with color.
-    may_be_color = dataset.n_images > 1 or features.kind in ("lab", "hsv")
-    glances = list(dataset.map(partial(_glance, count, n_classes, may_be_color)))
+    # The top of gray data matters only where they are converted, or pooled with others.
+    compared = dataset.n_images > 1 or features.kind in ("lab", "hsv")
+    glances = list(dataset.map(partial(_glance, count, n_classes, compared)))
     n_channels = max(glance.values.shape[1] for glance in glances)
     color = any(glance.color for glance in glances)
     color |= n_channels == 1 and features.kind in ("lab", "hsv")
@@ -74,16 +74,13 @@ def survey(dataset: Dataset, features: Features, n_classes: int) -> Space:
     if features.kind != "own" and _n_distinct([rows.T for rows in values], n_classes) < n_classes:
         values += [glance.distinct.T for glance in glances]  # rare ones must then set the scale
     whites: dict[str, float] = {}
-    peaks: dict[str, tuple[float, str]] = {}
-    for glance in glances:
-        if color:
-            whites[glance.dtype] = max(whites.get(glance.dtype, 0.0), glance.white)
-        else:
-            peak = peak_of(glance.values) if dataset.n_images > 1 else 0.0
-            peaks[glance.dtype] = max(peaks.get(glance.dtype, (0.0, "")), (peak, glance.name))
-    check_pooled(peaks)
+    for glance in glances if color else ():
+        whites[glance.dtype] = max(whites.get(glance.dtype, 0.0), glance.white)
+    dtypes = () if color else tuple(dict.fromkeys(glance.dtype for glance in glances))
+    if len(dtypes) > 1:
+        check_pooled([(Peak.of(g.values, g.top), g.name, g.dtype) for g in glances])
     features = _resolved(features, color, n_channels, dataset)
-    space = Space(features, 3 if color else n_channels, whites, dtypes=tuple(peaks))
+    space = Space(features, 3 if color else n_channels, whites, dtypes=dtypes)
     if not space.features.pointwise:
         low, high = np.quantile(np.vstack([rows[:, :1] for rows in values]), [0.005, 0.995])
         space = replace(space, input_range=(float(low), float(high - low) or 1.0))
@@ -100,11 +97,12 @@ class _Glance:
     color: bool
     dtype: str
     white: float
+    top: float
     values: np.ndarray  # (n, channels)
     distinct: np.ndarray  # (features, at most n_classes)
 
 
-def _glance(count: int, n_classes: int, may_be_color: bool, scene: Scene) -> _Glance:
+def _glance(count: int, n_classes: int, compared: bool, scene: Scene) -> _Glance:
     at = scene.sample(count)
     source = scene.data if scene.features is None else scene.features
     values, distinct = scene.data[at], few_distinct(source[at].T, n_classes)
@@ -114,8 +112,9 @@ def _glance(count: int, n_classes: int, may_be_color: bool, scene: Scene) -> _Gl
             source.reshape(-1, source.shape[-1]) if inside is None else source[inside[scene.core]]
         )
         distinct = few_distinct(rows.T, n_classes)
-    white = own_white(scene) if scene.color or may_be_color else 1.0
-    return _Glance(scene.name, scene.color, scene.data.dtype.name, white, values, distinct)
+    white = own_white(scene) if scene.color or compared else 1.0
+    top = top_of(scene) if compared and not scene.color else 0.0
+    return _Glance(scene.name, scene.color, scene.data.dtype.name, white, top, values, distinct)
 
 
 def _n_distinct(parts: list[np.ndarray], limit: int) -> int:

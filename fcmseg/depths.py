@@ -6,7 +6,8 @@ Color has a white level that makes depths comparable. Gray has none: 16 bits may
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,31 +17,42 @@ _FACTOR = 8  # the closest depths, 8 and 12 bits, are 16 times apart
 _WAY_OUT = "convert the images to one type and scale"
 
 
-def peak_of(values: np.ndarray) -> float:
-    """The magnitude of the bright end, without hot pixels. 0 for a blank image."""
-    if not values.size or values.min() == values.max():
-        return 0.0
-    return float(np.quantile(np.abs(values.astype(np.float64)), 0.995))
+class Peak(NamedTuple):
+    """An image's largest magnitude, and the same without hot pixels. Both are 0 if it is blank."""
+
+    top: float = 0.0
+    bright: float = 0.0
+
+    @classmethod
+    def of(cls, sample: np.ndarray, top: float) -> Peak:
+        """From some of the values, and the highest of all."""
+        if not sample.size or sample.min() == max(sample.max(), top):
+            return cls()
+        sizes = np.abs(sample.astype(np.float64))
+        return cls(max(top, float(sizes.max())), float(np.quantile(sizes, 0.995)))
 
 
-def check_pooled(peaks: Mapping[str, tuple[float, str]]) -> None:
-    """`peaks` holds, for each dtype, its highest peak and the image that has it."""
-    found = sorted((peak, name, dtype) for dtype, (peak, name) in peaks.items() if peak)
-    if found and found[-1][0] > _FACTOR * found[0][0]:
-        low, high = (f"{n} is {dtype} up to {peak:.4g}" for peak, n, dtype in (found[0], found[-1]))
-        raise InputError(f"{low}, but {high}, so they cannot share classes; {_WAY_OUT}")
+def check_pooled(images: Sequence[tuple[Peak, str, str]]) -> None:
+    """Refuse a dtype whose images are all far darker than another's. Rows are peak, name, dtype."""
+    high = max(images, key=lambda image: image[0].bright)
+    for dtype in {image[2] for image in images} - {high[2]}:
+        low = max(image for image in images if image[2] == dtype)
+        if 0 < _FACTOR * low[0].top < high[0].bright:
+            facts = (f"{name} is {kind} up to {peak.top:.4g}" for peak, name, kind in (low, high))
+            raise InputError(f"{', but '.join(facts)}, so they cannot share classes; {_WAY_OUT}")
 
 
 def scale_doubts(
-    name: str, dtype: str, peak: float, fitted: Collection[str], centers: np.ndarray
+    name: str, dtype: str, peak: Peak, fitted: Collection[str], centers: np.ndarray
 ) -> tuple[str, ...]:
     """Compare an image with a model's centers and the dtypes that those were `fitted` on."""
     sizes = np.abs(centers).max(axis=1)
-    if not peak or sizes.max() / _FACTOR <= peak <= sizes.max() * _FACTOR:
+    darker = 0 < _FACTOR * peak.top < sizes.max()
+    if not darker and peak.bright <= _FACTOR * sizes.max():
         return ()
-    facts = f"up to {peak:.4g}, but the centers run from {sizes.min():.4g} to {sizes.max():.4g}"
+    facts = f"up to {peak.top:.4g}, but the centers run from {sizes.min():.4g} to {sizes.max():.4g}"
     if fitted and dtype not in fitted:
         raise InputError(f"{name}: is {dtype} {facts} in {' and '.join(fitted)}; {_WAY_OUT}")
-    if sizes.min() / 2 <= peak < sizes.max():  # a frame of background alone
+    if darker and (dtype == "uint8" or sizes.min() < 2 * peak.top):  # a frame of background
         return ()
     return (f"its values are {facts}; is it on another scale?",)

@@ -58,6 +58,8 @@ class Image:
         What the family's writer needs to put outputs on the input's grid. Never patient details.
     path : Path or None
         The file or folder that was read.
+    parts : tuple of Path
+        The files, if several were joined.
     """
 
     data: np.ndarray
@@ -71,6 +73,7 @@ class Image:
     family: Family = "array"
     header: Any = None
     path: Path | None = None
+    parts: tuple[Path, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:

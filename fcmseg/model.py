@@ -13,9 +13,9 @@ import numpy as np
 from fcmseg import __version__
 from fcmseg.clustering.loop import Fit
 from fcmseg.dataset import SURVEY_SIZE, prepared_grid
-from fcmseg.depths import peak_of, scale_doubts
+from fcmseg.depths import Peak, scale_doubts
 from fcmseg.errors import InputError, warn
-from fcmseg.features.space import Features, Space
+from fcmseg.features.space import Features, Space, top_of
 from fcmseg.image import AUTO, Auto, Image
 from fcmseg.inputs import load_scene, on_image
 from fcmseg.io import as_image
@@ -86,14 +86,16 @@ class Model:
             return apply_chunked(image, mask, self, n_threads, progress)
         with using_threads(n_threads):
             scene, canvas = load_scene(image, self.method, self.space.features, mask)
-            model = self.checked_against(scene, peak_of(scene.data[scene.sample(SURVEY_SIZE)]))
+            model = self.checked_against(scene, scene.data[scene.sample(SURVEY_SIZE)])
             return model.segment_scene(image, scene, canvas)
 
-    def checked_against(self, scene: Scene, peak: float) -> Model:
-        """The model, with a warning if the image's `peak` value seems to be on another scale."""
+    def checked_against(self, scene: Scene, sample: np.ndarray) -> Model:
+        """The model, with a warning if the scene and its `sample` seem to be on another scale."""
         self.space.channels(scene)
         centers, dtype = self.values * self.space.white(scene), scene.data.dtype.name
-        doubts = scale_doubts(scene.name, dtype, peak, self.space.dtypes, centers)
+        doubts = scale_doubts(
+            scene.name, dtype, Peak.of(sample, top_of(scene)), self.space.dtypes, centers
+        )
         warn(scene.name, doubts, depth=1)
         return replace(self, warnings=self.warnings + doubts)
 
@@ -203,7 +205,7 @@ def _space_from_dict(stored: dict[str, Any]) -> Space:
     if not all(0 < value < np.inf for value in (*scale, *whites.values(), span)):
         raise InputError("its scales and white levels must be positive")
     rotation = _numbers(stored, "rotation", features.pca, len(offset)) if features.pca else None
-    dtypes = tuple(map(str, stored["dtypes"]))
+    dtypes = tuple(map(str, stored.get("dtypes", ())))
     return Space(features, n_channels, whites, (low, span), offset, scale, rotation, dtypes)
 
 

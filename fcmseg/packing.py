@@ -62,7 +62,9 @@ def canvas_for(inside: np.ndarray | None, box: Box, reach: int | None) -> Canvas
         target = _side_by_side(source, reach)
     else:
         target = np.pad(np.arange(source.shape[1])[None], ((2, 0), (0, 0)))
-    shape = tuple(map(int, target.max(axis=1) + 1))
+    # Filters depend on which axes the image has, so none may become flat.
+    least = np.minimum(inside.shape, 2 * reach)
+    shape = tuple(map(int, np.maximum(target.max(axis=1) + 1, least)))
     if _GAIN * math.prod(shape) > size:
         return Canvas(box)
     return Canvas(tuple(source), tuple(target), shape)

@@ -12,7 +12,7 @@ from fcmseg.clustering.count import MOST_CLASSES, Count, condensed
 from fcmseg.clustering.fitting import safe_fuzzifier
 from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.validity import DIRECTIONS, Ratings, rate_counts
-from fcmseg.counting import count_of, counting_method
+from fcmseg.counting import count_of, for_counting
 from fcmseg.dataset import Prepared, Scenes, survey
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.figures import indices
@@ -113,12 +113,12 @@ def suggest_classes(
     chosen = request.method_for(image)
     if isinstance(chosen, OneImageMethod):
         raise InputError(f"method {chosen.name!r} has a count of its own: use n_classes='auto'")
-    counter = counting_method(chosen)
     with using_threads(n_threads):
         scene = load_scene(image, chosen, request.features, mask)[0]
         dataset = Scenes([lambda: scene], image.name)
-        data = Prepared(dataset, survey(dataset, request.features, 2), counter.prepare, 2)
-        count, sketch = count_of(data, counter, random_state, max_classes), data.sketch
+        data = Prepared(dataset, survey(dataset, request.features, 2), chosen.prepare, 2)
+        data = for_counting(data, chosen)
+        count, sketch = count_of(data, chosen, random_state, max_classes), data.sketch
     m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(sketch)
     return Suggestion(
         count.best, count.weak, count.reason, m, scene.notes, sketch, max_classes, random_state

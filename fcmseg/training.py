@@ -41,9 +41,9 @@ def train(
             notes.append(f"m is {method.m}, since these features would collapse at m = 2")
     assert method.m is not None
     if n_classes is None:
-        from fcmseg.counting import count_of
+        from fcmseg.counting import count_of, for_counting
 
-        count = count_of(data, method, request.random_state)
+        count = count_of(for_counting(data, method), method, request.random_state)
         n_classes = count.best + method.n_outlier_classes
         notes.append(f"chose {count}" + "; one more is for outliers" * method.n_outlier_classes)
     settings = _in_feature_units(request.settings(n_classes), data, only)

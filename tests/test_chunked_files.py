@@ -246,3 +246,16 @@ def test_zarr_is_read_whole_where_chunks_are_not_needed(expected):
     assert np.array_equal(fcmseg.read_image("scan.zarr").data, VOLUME)
     assert np.array_equal(fcmseg.read_image("scan.zarr/s0").data, VOLUME)
     assert agreement(fcmseg.segment("scan.zarr/s0", method="fcm"), expected) > 0.999
+
+
+@pytest.mark.parametrize("layout", [{"tile": (32, 48)}, {"rowsperstrip": 16}])
+@pytest.mark.parametrize("storage", ["contig", "separate", "jpeg"])
+def test_windows_of_compressed_color(layout, storage):
+    rgb = np.random.default_rng(0).integers(255, size=(70, 100, 3), dtype="u1")
+    options = {"compression": "zlib", "planarconfig": storage}
+    pixels = np.moveaxis(rgb, -1, 0) if storage == "separate" else rgb
+    options = {"compression": "jpeg"} if storage == "jpeg" else options
+    tifffile.imwrite("a.tif", pixels, photometric="rgb", **layout, **options)
+    store, window = opening.open_chunked("a.tif", 3, force=True).store, np.s_[20:70, 40:99]
+    found = store.pixels(store.fetch(window)).values
+    assert np.array_equal(found, fcmseg.read_image("a.tif").data[window])

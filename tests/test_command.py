@@ -352,3 +352,34 @@ def test_a_finished_pooled_run_is_not_fitted_again(run, monkeypatch):
         assert "2 up to date" in run("segment in -o out --pooled --bids").out
     picture("in/0.png", seed=7)
     assert "2 segmented" in run("segment in -o out --pooled --bids").out
+
+
+def test_joined_inputs_that_begin_alike_are_both_kept(run):
+    for seed, name in enumerate("abc"):
+        picture(f"{name}.png", seed=seed)
+    for other in ("b", "c", "b"):
+        run(f"segment a.png {other}.png --channels -o out")
+    assert len(list(Path("out").glob("*_labels.png"))) == 2
+
+
+def test_an_input_is_followed_through_a_move_and_an_edit(run):
+    picture("in/a.png")
+    run("segment in -o out")
+    Path("in").rename("moved")
+    run("segment moved -o out")
+    picture("moved/a.png", seed=1)
+    run("segment moved -o out")
+    assert [path.name for path in Path("out").glob("*_labels.png")] == ["a_labels.png"]
+
+
+def test_a_run_does_not_replace_what_another_saved_meanwhile(run, monkeypatch):
+    picture("x/a.png"), picture("y/a.png", seed=1)
+
+    def overtaken(*arguments):
+        jobs = plan(*arguments)
+        fcmseg.segment("y/a.png").save("out")
+        return jobs
+
+    monkeypatch.setattr("fcmseg.batch.running.plan", overtaken)
+    assert "another run" in run("segment x -o out", 1).err
+    assert json.loads(Path("out/a.json").read_text())["input"]["paths"] == ["y/a.png"]

@@ -157,3 +157,16 @@ def test_many_classes_converge_to_a_fixed_point(samples):
     means = weights @ photo.reshape(-1, 3) / weights.sum(axis=1, keepdims=True)
     assert result.converged
     np.testing.assert_allclose(result.centers, means, atol=0.01)
+
+
+def test_rare_bright_pixels_do_not_look_like_another_scale():
+    image = (100 + 3000 * phantoms.blobs(0.003)).astype("u2")
+    model = fcmseg.fit([image, image.astype("f4")], 2)
+    assert np.array_equal(model.segment(image.astype("i4")).labels, 1 + (image > 100))
+
+
+def test_the_count_with_dots_or_few_weighted_pixels():
+    dots, weights = np.zeros((99, 99)), np.zeros(GRAY.shape)
+    dots[::9, ::9], weights[35:45] = 1, 1
+    assert fcmseg.segment(dots, "auto", method="fcm").n_classes == 2
+    assert fcmseg.segment(GRAY, "auto", sample_weight=weights).n_classes == 3

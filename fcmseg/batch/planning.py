@@ -12,7 +12,7 @@ from fcmseg.batch.source import Source
 from fcmseg.io.formats import is_zarr
 from fcmseg.outputs.identity import belongs_to_another, content_checksum, digest, identity_of
 from fcmseg.outputs.names import Names, candidates
-from fcmseg.record import Record, read_record, record_path
+from fcmseg.record import Record, read_record, record_path, write_record
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,12 @@ class Job:
         present = all(is_zarr(file) or (file.is_file() and file.stat().st_size) for file in files)
         return present and record["input"].get("fingerprint") == described["fingerprint"]
 
+    def note_move(self, described: Record) -> None:
+        """Follow an unchanged input to its new place, so that a later edit is still known as it."""
+        record = read_record(self.record)
+        if record and record["input"].get("location") != described["location"]:
+            write_record(self.record, record | {"input": described})
+
 
 def plan(sources: list[Source], output: Path, bids: bool) -> list[Job]:
     """Name the outputs so that no two inputs share any, in this run or with an earlier one."""
@@ -80,7 +86,7 @@ def plan(sources: list[Source], output: Path, bids: bool) -> list[Job]:
     )
     jobs, taken = [], set()
     for source in sources:
-        identity = identity_of(source.paths, source.home)
+        identity = identity_of(source.paths)
         for rank, name in enumerate(candidates(source.name, source.suffix, bids)):
             job = Job(source, output / source.subfolder, Names(name, bids), identity)
             rivals = wishes[key(source, name)] - (rank == 0)

@@ -20,7 +20,7 @@ from fcmseg.batch.table import write_table
 from fcmseg.io.opening import check_writable
 from fcmseg.outputs.identity import digest
 from fcmseg.outputs.saving import save_result
-from fcmseg.record import Record, atomic, checksum, to_json, unclaimed
+from fcmseg.record import Record, atomic, checksum, sparing_edits, to_json, unclaimed
 from fcmseg.threads import available_cores, using_threads
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def run_batch(
         try:
             described = job.describe(settings, shared)
             if job.is_done(described):
+                job.note_move(described)
                 return Outcome(job, "unchanged")
             with using_threads(n_threads):
                 _segment_and_save(job, settings, model, described)
@@ -117,7 +118,8 @@ def _shared_model(
     if not sources:
         return None, None, errors
     model = fit_pooled(sources, settings)
-    model.save(path)
+    with sparing_edits(path) as stream:
+        stream.write(to_json(model.to_dict()).encode())
     return model, digest(fingerprints, checksum([path])), errors
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,12 +46,6 @@ class Source:
     def label(self) -> str:
         """What tables call it."""
         return (self.subfolder / (self.name + self.suffix)).as_posix()
-
-    @property
-    def home(self) -> Path:
-        """The file, or the folder of the slices."""
-        folder = Path(os.path.abspath(self.paths[0].parent))  # noqa: PTH100 (keeps links)
-        return folder if self.combine == "slices" else folder / self.paths[0].name
 
     def read(self) -> Image:
         return read_image(self.paths, self.combine)

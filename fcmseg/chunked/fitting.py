@@ -12,7 +12,6 @@ from fcmseg.chunked.blocks import plan_blocks
 from fcmseg.clustering.samples import few_distinct
 from fcmseg.counting import counting_method
 from fcmseg.dataset import Dataset, Scenes, survey
-from fcmseg.depths import peak_of
 from fcmseg.errors import InputError, check_number, import_extra
 from fcmseg.features.space import Features, Space
 from fcmseg.io.opening import MOST_AUTOMATIC_CLASSES, open_mask
@@ -141,8 +140,7 @@ def apply_chunked(
     from fcmseg.chunked.result import lazy_result
 
     volume = open_volume(image, mask, model.method, model.n_classes, n_threads, progress)
-    glimpse = volume.glimpse
     blank = np.zeros((1, 1, 1, image.n_channels), image.data.dtype)
-    peak = peak_of(glimpse.values) if glimpse else volume.facts.top or 0.0
-    model = model.checked_against(volume.scene_from(blank), peak)
+    sample = volume.glimpse.values if volume.glimpse else blank
+    model = model.checked_against(volume.scene_from(sample), sample)
     return lazy_result(_ready(volume, model.method, model.space), model)

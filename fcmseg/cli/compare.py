@@ -71,7 +71,7 @@ def _write(comparison: Comparison, source: Path, folder: Path) -> tuple[Path, Pa
     from fcmseg.outputs.names import free_names
     from fcmseg.record import atomic, claim, record_path, signature, write_record
 
-    identity = identity_of([source], source.absolute())
+    identity = identity_of([source])
     stem = free_names(source.absolute(), identity, folder, ending="_comparison").stem
     record, figure, table = (
         record_path(folder, stem),

@@ -114,7 +114,7 @@ class Space:
             return 1.0
         stored = self.whites.get(scene.data.dtype.name, 0.0)
         own = own_white(scene)
-        return own if own > stored and _top(scene) >= 2 * stored else stored
+        return own if own > stored and top_of(scene) >= 2 * stored else stored
 
     def channels(self, scene: Scene) -> np.ndarray:
         """The scene's values, with gray repeated as RGB under a color model."""
@@ -218,10 +218,11 @@ class Space:
 
 
 def own_white(scene: Scene) -> float:
-    return 255.0 if scene.data.dtype == np.uint8 else white_level(scene.data, _top(scene))
+    return 255.0 if scene.data.dtype == np.uint8 else white_level(scene.data, top_of(scene))
 
 
-def _top(scene: Scene) -> float:
+def top_of(scene: Scene) -> float:
+    """The highest value inside, or 0."""
     if "top" not in scene.memo:
         inside = True if scene.inside is None else scene.inside[..., None]
         scene.memo["top"] = float(scene.data.max(initial=0, where=inside))

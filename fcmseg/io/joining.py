@@ -48,10 +48,11 @@ def read_image(path: Any, combine: Combine | None = None) -> Image:
     if not sources:
         raise InputError("the list of images is empty")
     if combine == "channels":
-        return _join_channels([_with_volumes_as_channels(source) for source in sources])
+        return _of(sources, _join_channels(list(map(_with_volumes_as_channels, sources))))
     if combine == "slices":
         folder = len(sources) == 1 and isinstance(sources[0], Path) and sources[0].is_dir()
-        return _stack(images_in(sources[0]) if folder else sources)
+        sources = images_in(sources[0]) if folder else sources
+        return _of(sources, _stack(sources))
     if len(sources) > 1:
         raise InputError('a list of images needs combine="channels" or combine="slices"')
     return as_image(sources[0])
@@ -61,6 +62,10 @@ def listed(images: Any) -> list[Any]:
     """One image or many as a list."""
     single = isinstance(images, str) or hasattr(images, "shape") or not isinstance(images, Iterable)
     return [images] if single else list(images)
+
+
+def _of(sources: list[Any], image: Image) -> Image:
+    return replace(image, parts=tuple(source for source in sources if isinstance(source, Path)))
 
 
 def _with_volumes_as_channels(source: Any) -> Image:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from fcmseg.errors import InputError
@@ -31,7 +32,7 @@ def read_dicom_series(paths: list[Path]) -> Image:
     from fcmseg.io import dicom
 
     with decoding(paths[0].parent):
-        return checked(dicom.read_series(paths))
+        return replace(checked(dicom.read_series(paths)), parts=tuple(paths))
 
 
 def images_in(folder: Path) -> list[Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,30 @@ class _Pages:
     chunks: tuple[int, ...]
 
     def __getitem__(self, box: Box) -> np.ndarray:
-        import zarr
-
-        out, n_leading = np.empty(box_shape(self.shape, box), self.dtype), self.offsets.ndim
+        out, n_leading = np.zeros(box_shape(self.shape, box), self.dtype), self.offsets.ndim
         with tifffile.TiffFile(self.path) as file:
             for at, offset in np.ndenumerate(self.offsets[box[:n_leading]]):
                 file.filehandle.seek(int(offset))
-                with tifffile.TiffPage(file, 0).aszarr() as page:
-                    out[at] = zarr.open_array(page, mode="r")[box[n_leading:]]
+                page = tifffile.TiffPage(file, 0)
+                _decode(page, self.chunks[n_leading:], box[n_leading:], out[at])
         return out
+
+
+def _decode(page: Any, piece: tuple[int, ...], box: Box, out: np.ndarray) -> None:
+    """Only the strips or tiles in the box. tifffile's Zarr view breaks with each new Zarr."""
+    low, high = np.array([s.indices(n)[:2] for s, n in zip(box, page.shape, strict=True)]).T
+    counts = -(-np.array(page.shape) // piece)
+    for at in product(*map(range, low // piece, -(-high // piece))):
+        index, file = int(np.ravel_multi_index(at, counts)), page.parent.filehandle
+        if not page.databytecounts[index]:  # a sparse file leaves out blank tiles
+            continue
+        file.seek(page.dataoffsets[index])
+        data = file.read(page.databytecounts[index])
+        values = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0]
+        values = values.reshape([values.shape["ZYXS".index(axis)] for axis in page.axes])
+        corner = np.multiply(at, piece)
+        first, end = np.maximum(low, corner), np.minimum(high, corner + values.shape)
+        out[*map(slice, first - low, end - low)] = values[*map(slice, first - corner, end - corner)]
 
 
 def header_size(path: Path) -> tuple[int, np.dtype]:

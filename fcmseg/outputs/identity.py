@@ -20,14 +20,14 @@ _COMPANIONS = {
 }
 
 
-def identity_of(paths: Sequence[Path], home: Path) -> Record:
-    """The record's fields for an input that is read from `paths` and is named after `home`."""
+def identity_of(paths: Sequence[Path]) -> Record:
+    """The record's fields for an input that is read from `paths`."""
     try:
         content = content_checksum(paths)
     except OSError:
         content = None  # Reading it reports the cause.
-    # A digest, so that the folders above the input are not recorded.
-    location = digest(os.fspath(home.parent.resolve()), home.name)
+    # A digest, so that no folder or DICOM UID is recorded. A stack that grows stays the same input.
+    location = digest(*((os.fspath(path.parent.resolve()), path.name) for path in paths[:8]))
     return {"checksum": content, "location": location}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,8 +71,8 @@ def free_names(
     """The first names for this file, or for an array, that no other input has in the folder."""
     name, suffix = split_name(path) if path else ("image", "")
     choices = (Names(stem + ending, bids) for stem in candidates(name, suffix, bids))
-    return next(
-        names
-        for names in choices
-        if not belongs_to_another(record_path(folder, names.record), identity)
-    )
+    usable = (n for n in choices if not belongs_to_another(record_path(folder, n.record), identity))
+    first, second = islice(usable, 2)
+    # A run in which two inputs shared the name has given it to neither.
+    used = [record_path(folder, names.record).exists() for names in (first, second)]
+    return second if used == [False, True] else first

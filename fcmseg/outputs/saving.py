@@ -24,7 +24,7 @@ from fcmseg.outputs.files import (
     staged_stores,
     write_thumbnail,
 )
-from fcmseg.outputs.identity import identity_of
+from fcmseg.outputs.identity import belongs_to_another, identity_of
 from fcmseg.outputs.names import Names, free_names
 from fcmseg.record import (
     Record,
@@ -75,7 +75,7 @@ def save_result(
     """
     folder, image, kinds = Path(folder), result.image, checked_save(save)
     home = image.path and Path(os.path.abspath(image.path))  # noqa: PTH100 (keeps links)
-    source = source or _source_of(result, home)
+    planned, source = source is not None, source or _source_of(result, home)
     names = Names(name, bids) if name else free_names(home, source, folder, bids)
     result, extension = _in_format(result, format)
     path, maps = record_path(folder, names.record), list(map_files(result, kinds, names, extension))
@@ -89,6 +89,8 @@ def save_result(
         written, fields = [*(store.name for store in stores), *writers], _describe(result, source)
         if image.path and image.path.resolve() in {(folder / n).resolve() for n in written}:
             raise InputError(f"{image.path} is the input, and would be overwritten")
+        if planned and belongs_to_another(path, source):
+            raise InputError(f"another run has just saved another input as {path}; run this again")
         same_fit = (read_record(path) or {}).get("fit_checksum") == fields["fit_checksum"]
         files = claim(path, written, fields, keep_others=same_fit)
         for store in (folder / store.name for store in stores):
@@ -105,7 +107,7 @@ def save_result(
 def _source_of(result: Segmentation, home: Path | None) -> Record:
     if home is None:
         return {"paths": [], "checksum": result.pixel_checksum(), "location": None}
-    return {"paths": [str(result.image.path)], **identity_of([home], home)}
+    return {"paths": [str(result.image.path)], **identity_of(result.image.parts or [home])}
 
 
 def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
