@@ -18,7 +18,7 @@ _SPIKE = 0.002  # of the pixels
 _FLAT_SHARE = 0.5  # of the pixels of a drawing
 _LINE_CONTRAST = 0.2  # of the range
 _MOST_EDGES = 0.2  # of the pixels; more are the image, and not its edges
-_STEEP = 6  # times the usual step between neighbors
+_STEEP = 6.03  # times the usual step between neighbors; not whole, or integers would tie
 
 
 def counting_method(method: Method) -> Method:
@@ -41,8 +41,8 @@ def count_of(
     """`data` are from `for_counting`."""
     samples, unfiltered = _evidence(data) if data.space.invertible else (data.sketch, None)
     count = count_classes(samples, most, random_state, unfiltered)
-    if isinstance(method, MRI) and count.weak and count.best < 3 <= most:
-        return Count(3, True, "no peaks are well separated, so it is a brain's three tissues")
+    if isinstance(method, MRI) and count.weak and most >= 3:
+        return Count(3, True, "the peaks are not well separated, so it is a brain's three tissues")
     return count
 
 
@@ -61,7 +61,7 @@ def _evidence(data: Prepared) -> tuple[Samples, Samples | None]:
     values, crosses = crosses[0, 2], crosses / (np.abs(crosses).max() or 1)
     steps = crosses - crosses[:, 2:3]
     pure = _inks(crosses[0, 2], steps)
-    kept = ~_on_slopes(steps) if pure is None else pure
+    kept = ~_on_slopes(values, steps) if pure is None else pure
     if kept.mean() < 1 - _MOST_EDGES or not np.ptp(values[kept], axis=0).any():
         pure, kept = None, np.ones_like(kept)
     plain = Samples(data.space.from_values(values).T, filtered.weights).select(kept)
@@ -88,12 +88,15 @@ def _inks(values: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
     return flat | ((steps[:, 0] * steps[:, 4]).sum(axis=-1) > least).any(axis=0)
 
 
-def _on_slopes(steps: np.ndarray) -> np.ndarray:
+def _on_slopes(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The pixels that lie between their neighbors, on a slope too steep for noise."""
     before, after = steps[:, 1], steps[:, 3]
     usual = np.median(np.linalg.norm(after, axis=-1).max(axis=0))
     rise = np.linalg.norm(after - before, axis=-1)
-    return np.any((rise > _STEEP * usual) & ((before * after).sum(axis=-1) < 0), axis=0)
+    steep = np.any((rise > _STEEP * usual) & ((before * after).sum(axis=-1) < -1e-9), axis=0)
+    # A rare class beyond the others is mostly rim, and would vanish.
+    low, high = np.quantile(values, [0.01, 0.99], axis=0, method="nearest")
+    return steep & ((low <= values) & (values <= high)).all(axis=1)
 
 
 def _crosses(scene: Scene, channels: np.ndarray, at: np.ndarray) -> np.ndarray:

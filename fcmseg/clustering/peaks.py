@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
+from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples, along_main_axes
 
 _BINS = 64
@@ -46,3 +48,41 @@ def _is_peak(density: np.ndarray, i: int, valley: float) -> bool:
         if len(above) and way[: above[0] + 1].min() >= valley * height:
             return False
     return True
+
+
+def has_edge_class(samples: Samples, centers: np.ndarray) -> bool:
+    """Whether a center lies in the valley between two others, where blurred edges do."""
+    if len(centers) < 3:
+        return False
+    for center, pair, rises in _surroundings(samples, centers, 2):
+        first, second = centers[pair] - center
+        if first @ second < 0 and min(rises) > 1:
+            return True
+    return False
+
+
+def each_on_a_peak(samples: Samples, centers: np.ndarray) -> bool:
+    """Whether the density dips on the way from each large class to its nearest other.
+
+    A small one is mostly rim, and need only be more than stray pixels.
+    """
+    labels = Rule().assign(samples, centers)[0] - 1
+    shares = np.bincount(labels, samples.w, len(centers)) / samples.w.sum()
+    dips = np.array([rises[0] < 0.8 for *_, rises in _surroundings(samples, centers, 1)])
+    return bool(shares.min() > 0.001 and dips[shares > 0.01].all())
+
+
+def _surroundings(
+    samples: Samples, centers: np.ndarray, count: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, list[float]]]:
+    """Each center, its nearest others, and the density midway to those over that at the center."""
+    labels, w = Rule().assign(samples, centers)[0] - 1, samples.w
+    for i, center in enumerate(centers):
+        squared = ((centers - center) ** 2).sum(axis=1) + 1e-30
+        nearest, rises = np.argsort(squared)[1 : 1 + count], []
+        for j in nearest:
+            both = (labels == i) | (labels == j)
+            way = (centers[j] - center) @ (samples.x[:, both] - center[:, None]) / squared[j]
+            here, midway = np.exp(-0.5 * ((way - [[0], [0.5]]) / 0.15) ** 2) @ w[both] + 1e-30
+            rises.append(midway / here)
+        yield center, nearest, rises

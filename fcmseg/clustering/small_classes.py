@@ -7,16 +7,19 @@ a mixture likelihood, which knows about sizes, judges between the candidates.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from fcmseg.clustering.fitting import Settings, class_spreads, fit_centers
 from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.peaks import large_peaks
+from fcmseg.clustering.peaks import each_on_a_peak, has_edge_class
 from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples, along_main_axes, few_distinct
 from fcmseg.clustering.seeding import spread_out, squared_distances
+
+PeakFinder = Callable[[Samples], np.ndarray]
 
 _POWERS = (0.5, 0.25)  # of the density
 _MARGIN = 0.02  # the log-likelihood, a sample and feature, by which plain FCM must be beaten
@@ -25,39 +28,36 @@ OUTLIERS = 0.02
 _APART = 15  # spreads; the halves of a Gaussian are 4 apart, and those of a log-normal 11
 
 
-def fit_any_size(rule: Rule, sketch: Samples, settings: Settings, valley: float) -> Fit:
-    """Plain FCM, unless another fit explains the data clearly better and merges no large peaks.
-
-    `valley` says what counts as a peak; see `large_peaks`.
-    """
-    c = settings.n_classes
-    if (bulk := without_far(sketch, _SPECKS, c)) is not sketch:
-        fit = _best(rule, bulk, settings, valley)
+def fit_any_size(rule: Rule, sketch: Samples, settings: Settings, find_peaks: PeakFinder) -> Fit:
+    """Plain FCM, unless another fit explains the data clearly better and merges no large peaks."""
+    if (bulk := without_far(sketch, _SPECKS, settings.n_classes)) is not sketch:
+        fit = _best(rule, bulk, settings, find_peaks)
         if _clearly_apart(bulk, fit.centers):
             return fit
-    return _best(rule, sketch, settings, valley)
+    return _best(rule, sketch, settings, find_peaks)
 
 
-def _best(rule: Rule, sketch: Samples, settings: Settings, valley: float) -> Fit:
+def _best(rule: Rule, sketch: Samples, settings: Settings, find_peaks: PeakFinder) -> Fit:
     plain, c = fit_centers(rule, sketch, settings), settings.n_classes
     cells, density = _cells(sketch)
     if few_distinct(cells.x, c).shape[1] < c:
         return plain
-    fits, scores = [plain], [_likelihood(cells, plain.centers) + _MARGIN * min(len(cells.x), 3)]
+    fits, rough = [plain], replace(settings, tol=50 * settings.tol)
     for power in _POWERS:
-        flattened = Samples(cells.x, cells.w * density ** (power - 1))
-        fits.append(fit_centers(rule, flattened, replace(settings, tol=50 * settings.tol)))
-        scores.append(_likelihood(cells, fits[-1].centers))
-    gray = len(sketch.x) == 1
-    if not gray and max(scores) == scores[0]:
-        return plain
+        fits.append(fit_centers(rule, Samples(cells.x, cells.w * density ** (power - 1)), rough))
     bulk = without_far(sketch, OUTLIERS, c)
-    peaks = large_peaks(bulk, valley)
-    ranks = [
-        (_kept_apart(peaks, fit.centers), score) for fit, score in zip(fits, scores, strict=True)
-    ]
-    fit = fits[ranks.index(max(ranks))]
-    if gray and max(ranks)[0] < min(len(peaks), c) and not isinstance(settings.init, np.ndarray):
+    peaks = find_peaks(bulk)
+
+    def merit(fit: Fit) -> tuple[int, float]:
+        bonus = (fit is plain) * _MARGIN * min(len(cells.x), 3)
+        return _kept_apart(peaks, fit.centers), _likelihood(cells, fit.centers) + bonus
+
+    fit, *others = sorted(fits, key=merit, reverse=True)
+    if has_edge_class(cells, fit.centers):  # The likelihood prefers that to a very small class.
+        equals = (other for other in others if merit(other)[0] == merit(fit)[0])
+        fit = next((other for other in equals if each_on_a_peak(cells, other.centers)), fit)
+    merges = _kept_apart(peaks, fit.centers) < min(len(peaks), c)
+    if merges and len(sketch.x) == 1 and not isinstance(settings.init, np.ndarray):
         start = spread_out(bulk, peaks[:c], c, np.random.default_rng(settings.random_state))
         return fit_centers(rule, bulk, replace(settings, init=start))
     # Flattening pushes the centers towards the tails, so bring them back to their classes' means.

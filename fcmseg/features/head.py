@@ -51,6 +51,7 @@ def find_fringe(scene: Scene) -> np.ndarray | None:
     from scipy import ndimage
 
     values = np.abs(scene.data[scene.sample(2**14)].astype(np.float64)).max(axis=1)
+    values = values[values > 0]  # An enclosed zero is a hole, and no blend.
     if scene.inside is None or not len(values):
         return None
     top = np.quantile(values, 0.98)
@@ -61,7 +62,7 @@ def find_fringe(scene: Scene) -> np.ndarray | None:
     levels = np.abs(scene.data).max(axis=-1)
     around = reaching_border((levels < 0.005 * top) | ~scene.inside)
     fringe = ndimage.maximum_filter(around, 5) & (levels < 0.15 * top) & scene.inside
-    faint_ones = (levels < 0.02 * top) & scene.inside
+    faint_ones = (levels > 0) & (levels < 0.02 * top) & scene.inside
     return fringe if fringe[faint_ones].mean() > 0.8 else None
 
 

@@ -7,12 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, class_spreads, fit_centers
+from fcmseg.clustering.fitting import Settings
 from fcmseg.clustering.loop import Fit
 from fcmseg.clustering.peaks import large_peaks
-from fcmseg.clustering.rule import Rule
 from fcmseg.clustering.samples import Samples, few_distinct, joined
 from fcmseg.clustering.small_classes import OUTLIERS, without_far
+from fcmseg.clustering.tissues import fit_tissues
 from fcmseg.dataset import Prepared
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.bias import estimate_field
@@ -63,7 +63,6 @@ class MRI(Spatial):
     name: ClassVar[str] = "mri"
     halo: ClassVar[int | None] = None
     folded: ClassVar[bool] = True
-    valley: ClassVar[float] = 0.85  # Shading is divided out, and mixed voxels fill the valleys.
 
     bias: bool = True
     n_tissues: int | None = None
@@ -129,16 +128,25 @@ class MRI(Spatial):
             return np.ones_like(planes)
         return estimate_field(values, tuple(axis[usable] for axis in at), scene.shape, n_tissues)
 
+    def peaks(self, samples: Samples) -> np.ndarray:
+        """Gray and white matter. Further peaks may be mixed voxels, or slices of another gain."""
+        return large_peaks(samples, valley=0.85)[:2]
+
     def fit(self, data: Prepared, settings: Settings) -> Fit:
-        fit = super().fit(data, settings)
         if settings.anchors is not None:
-            return fit
-        bulk = without_far(data.sketch, OUTLIERS, settings.n_classes)
-        peaks = large_peaks(bulk, self.valley)
-        if settings.n_classes == 3 and _merges_tissues(data.sketch, fit.centers, len(peaks)):
-            fit = fit_centers(self.rule({}), bulk, settings)
+            return super().fit(data, settings)
+        if settings.n_classes == 3 and self.small_classes:
+            zero = (
+                data.space.from_values(np.zeros((1, data.space.n_channels)))
+                if data.space.invertible
+                else None
+            )
+            fit = fit_tissues(self.rule({}), data.sketch, settings, self.peaks, zero)
+        else:
+            fit = super().fit(data, settings)
         count = max(_N_VOXELS // data.dataset.n_images, 256)
         voxels = joined(data.map(lambda grid: _flagged_sample(grid, count)))
+        peaks = self.peaks(without_far(data.sketch, OUTLIERS, settings.n_classes))
         return replace(fit, centers=pure_extremes(fit.centers, voxels.x, voxels.w > 0, peaks))
 
     def assign(self, grid: Grid, fit: Fit) -> Maps:
@@ -146,16 +154,6 @@ class MRI(Spatial):
         maps = Method.assign(self, grid, fit)
         fractions = tissue_fractions(grid.samples().x, maps.labels.ravel(), fit.centers)
         return replace(maps, extra={"fractions": fractions.reshape(maps.memberships.shape)})
-
-
-def _merges_tissues(sketch: Samples, centers: np.ndarray, n_peaks: int) -> bool:
-    """Whether vessels or fat have taken a center, and left the tissues a broad one to share."""
-    shares = np.bincount(Rule().assign(sketch, centers)[0] - 1, sketch.w, 3) / sketch.w.sum()
-    second, first = np.argsort(shares)[1:]
-    gap = np.sqrt(np.mean((centers[first] - centers[second]) ** 2))
-    rare_bright = shares[centers[:, 0].argmax()] < OUTLIERS
-    crowded = shares[first] > 0.75 or (rare_bright and n_peaks < 2)
-    return bool(crowded and class_spreads(sketch, centers)[first] > 0.1 * gap)
 
 
 def _level(values: np.ndarray) -> np.ndarray:

@@ -5,8 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from fcmseg.clustering.fitting import Settings
 from fcmseg.clustering.loop import Fit
+from fcmseg.clustering.peaks import large_peaks
+from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.small_classes import fit_any_size
 from fcmseg.dataset import Prepared
 from fcmseg.errors import check_number
@@ -36,8 +40,6 @@ class Spatial(Method):
     # this and `fitting_halo` moved centers by 2e-5 of their gap and changed no label.
     halo: ClassVar[int | None] = 8
     folded: ClassVar[bool] = False  # the image is full of thin sheets, as a brain is
-    # Peaks stay apart if the density between them falls to this share. Shading dips less.
-    valley: ClassVar[float] = 0.35
 
     strength: float = 1.0
     small_classes: bool = True
@@ -70,7 +72,11 @@ class Spatial(Method):
     def fit(self, data: Prepared, settings: Settings) -> Fit:
         if not self.small_classes or settings.anchors is not None:
             return super().fit(data, settings)
-        return fit_any_size(self.rule({}), data.sketch, settings, self.valley)
+        return fit_any_size(self.rule({}), data.sketch, settings, self.peaks)
+
+    def peaks(self, samples: Samples) -> np.ndarray:
+        """The peaks that no fit may merge. Shading makes shallower ones."""
+        return large_peaks(samples, valley=0.35)
 
     def assign(self, grid: Grid, fit: Fit) -> Maps:
         if sigma := self.strength * grid.scene.memo["noise"].sigma:
