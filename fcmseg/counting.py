@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ from fcmseg.clustering.count import MOST_CLASSES, Count, count_classes
 from fcmseg.clustering.samples import Samples, few_distinct, joined
 from fcmseg.dataset import Prepared
 from fcmseg.features.grid import Grid
+from fcmseg.features.space import Space
 from fcmseg.methods import MRI, Method, Spatial
 from fcmseg.scene import Scene
 
 _SPIKE = 0.002  # of the pixels
-_FLAT_SHARE = 0.5  # of the pixels of a drawing
+_FLAT_SHARE = 0.35  # of the pixels of a drawing, even as a JPEG
 _LINE_CONTRAST = 0.2  # of the range
-_MOST_EDGES = 0.2  # of the pixels; more are the image, and not its edges
-_STEEP = 6.03  # times the usual step between neighbors; not whole, or integers would tie
+_MOST_EDGES = 0.5  # of the pixels; more are the image, and not its edges
+_STEEP = 8.03  # times the usual step between neighbors; not whole, or integers would tie
 
 
 def counting_method(method: Method) -> Method:
@@ -48,33 +50,33 @@ def count_of(
 
 def _evidence(data: Prepared) -> tuple[Samples, Samples | None]:
     """The features without blended edges: after the filter and, if that is of use, before it."""
-
-    def draw(grid: Grid) -> tuple[Samples, np.ndarray]:
-        scene, at = grid.scene, grid.scene.sample(data.sample_size)
-        crosses = _crosses(scene, data.space.channels(scene), np.array(at))
-        return grid.sample_at(at), crosses / data.space.white(scene)
-
-    parts, pieces = zip(*data.map(draw), strict=True)
-    filtered, crosses = joined(parts), np.concatenate(pieces, axis=-2)
+    parts, *pieces = zip(*data.map(partial(_draw, data.space, data.sample_size)), strict=True)
+    filtered, (raw, smooth) = joined(parts), (np.concatenate(p, axis=-2) for p in pieces)
     if not filtered.w.all():  # The user's weights may leave nothing of a sample.
         return data.sketch, None
-    values, crosses = crosses[0, 2], crosses / (np.abs(crosses).max() or 1)
-    steps = crosses - crosses[:, 2:3]
-    pure = _inks(crosses[0, 2], steps)
-    kept = ~_on_slopes(values, steps) if pure is None else pure
+    values, inks = raw[0, 2], _inks(raw / (np.abs(raw).max() or 1))
+    kept = ~_on_slopes(smooth) if inks is None else inks
     if kept.mean() < 1 - _MOST_EDGES or not np.ptp(values[kept], axis=0).any():
-        pure, kept = None, np.ones_like(kept)
+        inks, kept = None, np.ones_like(kept)
     plain = Samples(data.space.from_values(values).T, filtered.weights).select(kept)
-    if pure is not None:
+    if inks is not None:
         return plain, None
     # Clipping and impulses make false peaks at the ends.
     at_an_end = max((values == end).sum(axis=0).max() for end in (values.min(0), values.max(0)))
-    smooth = data.sketch if kept.mean() > 1 - _SPIKE else filtered.select(kept)
-    return smooth, None if at_an_end > 2 + _SPIKE * len(values) else plain
+    filtered = data.sketch if kept.mean() > 1 - _SPIKE else filtered.select(kept)
+    return filtered, None if at_an_end > 2 + _SPIKE * len(values) else plain
 
 
-def _inks(values: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
+def _draw(space: Space, count: int, grid: Grid) -> tuple[Samples, np.ndarray, np.ndarray]:
+    """Some pixels' features, and their crosses before and after the filter."""
+    scene, at = grid.scene, grid.scene.sample(count)
+    raw = _crosses(scene, space.channels(scene), at) / space.white(scene)
+    return grid.sample_at(at), raw, _crosses(scene, np.moveaxis(grid.planes, 0, -1), at)
+
+
+def _inks(crosses: np.ndarray) -> np.ndarray | None:
     """A drawing's flat areas and thin lines, or None if this is no drawing."""
+    values, steps = crosses[0, 2], crosses - crosses[:, 2:3]
     flat: Any = ~steps[:, 1:4].any(axis=(0, 1, 3))
     # Not judged on the ground, since a photo may have a clipped one.
     ground = (values == np.median(values[flat], axis=0)).all(axis=1) if flat.any() else flat
@@ -88,20 +90,22 @@ def _inks(values: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
     return flat | ((steps[:, 0] * steps[:, 4]).sum(axis=-1) > least).any(axis=0)
 
 
-def _on_slopes(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def _on_slopes(crosses: np.ndarray) -> np.ndarray:
     """The pixels that lie between their neighbors, on a slope too steep for noise."""
-    before, after = steps[:, 1], steps[:, 3]
+    values = crosses[0, 2]
+    before, after = crosses[:, 1] - values, crosses[:, 3] - values
     usual = np.median(np.linalg.norm(after, axis=-1).max(axis=0))
     rise = np.linalg.norm(after - before, axis=-1)
-    steep = np.any((rise > _STEEP * usual) & ((before * after).sum(axis=-1) < -1e-9), axis=0)
+    between = (before * after).sum(axis=-1) < -0.1 * rise**2  # and not just beside a sharp edge
+    steep = np.any((rise > _STEEP * usual) & between, axis=0)
     # A rare class beyond the others is mostly rim, and would vanish.
     low, high = np.quantile(values, [0.01, 0.99], axis=0, method="nearest")
     return steep & ((low <= values) & (values <= high)).all(axis=1)
 
 
-def _crosses(scene: Scene, channels: np.ndarray, at: np.ndarray) -> np.ndarray:
+def _crosses(scene: Scene, channels: np.ndarray, pixels: tuple[np.ndarray, ...]) -> np.ndarray:
     """(axes, 5, n, channels): some pixels, each with two more on either side along each axis."""
-    at = at[:, None, None]
+    at = np.array(pixels)[:, None, None]
     moved = at + np.eye(3, dtype=int)[..., None, None] * np.arange(-2, 3)[:, None]
     moved = moved.clip(0, np.reshape(scene.shape, (3, 1, 1, 1)) - 1)
     if scene.inside is not None:

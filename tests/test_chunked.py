@@ -103,6 +103,7 @@ def test_padding_is_followed_through_the_chunks(shape):
     assert fcmseg.segment(da.from_array(image, 30), mask=False).labels.min().compute() == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*class 3 is empty")
 @pytest.mark.parametrize("kind", ["gray corner", "all gray", "dark 16-bit corner", "alpha"])
 def test_color_is_decided_for_the_whole_image(kind):
     gray = phases((120, 130)).clip(0, 255).astype(np.uint8)
@@ -227,3 +228,10 @@ assert open_chunked("small.npy", 3) is None
 assert open_chunked("large.npy", 3).shape == (600, 600, 600)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_an_empty_class_is_reported_once_the_labels_are_known():
+    result = fcmseg.segment(da.from_array(phases((120, 130)).clip(0, 255).astype("u1"), 40), 4)
+    with pytest.warns(fcmseg.FitWarning, match="class 3 is empty"):
+        assert result.summary()[2]["pixels"] == 0
+    assert result.warnings == ("class 3 is empty",)

@@ -170,3 +170,9 @@ def test_the_count_with_dots_or_few_weighted_pixels():
     dots[::9, ::9], weights[35:45] = 1, 1
     assert fcmseg.segment(dots, "auto", method="fcm").n_classes == 2
     assert fcmseg.segment(GRAY, "auto", sample_weight=weights).n_classes == 3
+
+
+def test_the_blurred_edge_between_large_classes_is_no_class():
+    truth = np.where(phantoms.blobs(0.003, seed=1), 3, 1 + phantoms.blobs(0.5))
+    image = phantoms.with_noise(ndimage.gaussian_filter(np.array([0, 50, 110, 200.0])[truth], 1), 8)
+    assert fcmseg.evaluate(fcmseg.segment(image), truth).dice.min() > 0.8

@@ -170,3 +170,16 @@ def test_brainweb_in_other_contrasts(data, contrast, least):
     scores = fcmseg.evaluate(fcmseg.segment(path), truth, mask=np.isin(truth, (1, 2, 3)))
     assert scores.matching == {1: 3, 2: 2, 3: 1}
     assert scores.dice.mean() > least
+
+
+def test_holes_of_zeros_take_no_class():
+    holes = phantoms.blobs(0.005, SHAPE, seed=5) & (RADIUS < 0.6)
+    result = fcmseg.segment(nifti(scan(np.array([245.0, 220, 190]), sigma=8) * ~holes))
+    assert (result.labels == 4 - TRUTH)[BRAIN & ~holes].mean() > 0.9
+
+
+def test_brighter_slices_do_not_shift_the_tissues_where_csf_is_rare():
+    image = scan()
+    image[:, 30:36] *= 1.3
+    mask = BRAIN & ((TRUTH > 1) | (RADIUS < 0.4))
+    assert (fcmseg.segment(nifti(image), mask=mask).labels == TRUTH)[mask].mean() > 0.85

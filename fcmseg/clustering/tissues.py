@@ -33,7 +33,7 @@ def fit_tissues(
     gap = np.sqrt(np.mean((centers[first] - centers[second]) ** 2))
     if class_spreads(sketch, centers)[first] < 0.1 * gap:  # as sharp as only a phantom is
         return fit
-    if shares[2] < _RARE and not (len(find_peaks(bulk)) == 2 and _is_t2(sketch, centers, shares)):
+    if shares[2] < _RARE and not (len(find_peaks(bulk)) > 1 and _is_t2(sketch, centers, shares)):
         bulk = sketch = _without(sketch, labels == 2)
         fit = fit_any_size(rule, sketch, settings, find_peaks)
         shares = _classes(sketch, fit)[2]

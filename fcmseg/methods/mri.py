@@ -129,18 +129,16 @@ class MRI(Spatial):
         return estimate_field(values, tuple(axis[usable] for axis in at), scene.shape, n_tissues)
 
     def peaks(self, samples: Samples) -> np.ndarray:
-        """Gray and white matter. Further peaks may be mixed voxels, or slices of another gain."""
-        return large_peaks(samples, valley=0.85)[:2]
+        """The two largest and the darkest. Others are mixed voxels, or slices of another gain."""
+        peaks = large_peaks(samples, valley=0.85)
+        return peaks[[i for i, peak in enumerate(peaks) if i < 2 or peak[0] == peaks[:, 0].min()]]
 
     def fit(self, data: Prepared, settings: Settings) -> Fit:
         if settings.anchors is not None:
             return super().fit(data, settings)
         if settings.n_classes == 3 and self.small_classes:
-            zero = (
-                data.space.from_values(np.zeros((1, data.space.n_channels)))
-                if data.space.invertible
-                else None
-            )
+            space = data.space
+            zero = space.from_values(np.zeros((1, space.n_channels))) if space.invertible else None
             fit = fit_tissues(self.rule({}), data.sketch, settings, self.peaks, zero)
         else:
             fit = super().fit(data, settings)
