@@ -111,21 +111,28 @@ class Scene:
         total = math.prod(whole)
         share = self.share_inside or (1.0 if self.place else self.n_inside / total)
         draws = min(total, int(count / max(share, 1 / total)))
-        if 2 * draws < total:  # one from each stretch; a fixed stride would follow stripes
-            edges = (np.arange(draws + 1) * (total / draws)).astype(np.int64)
-            flat = edges[:-1] + (np.random.default_rng(0).random(draws) * np.diff(edges)).astype(
-                int
-            )
-        else:
-            flat = np.arange(total)
+        origin = np.array(self.place.origin if self.place else (0, 0, 0))[:, None]
+        spans = np.array([s.indices(n)[:2] for s, n in zip(self.core, self.shape, strict=True)])
+        ends = np.ravel_multi_index(tuple(spans + origin - [0, 1]), whole, mode="clip")
+        flat = _one_from_each_stretch(total, draws if 2 * draws < total else total, *ends.tolist())
         at = np.array(np.unravel_index(flat, whole))
         if self.place:
-            at -= np.array(self.place.origin)[:, None]
-            spans = np.array(
-                [side.indices(n)[:2] for side, n in zip(self.core, self.shape, strict=True)]
-            )
+            at -= origin
             at = at[:, ((at >= spans[:, :1]) & (at < spans[:, 1:])).all(axis=0)]
         return tuple(at if self.inside is None else at[:, self.inside[tuple(at)]])
+
+
+def _one_from_each_stretch(total: int, count: int, first: int, last: int) -> np.ndarray:
+    """A number from each of `count` stretches of range(total) that reach from first to last.
+
+    A fixed stride would follow stripes.
+    """
+    if count == total:
+        return np.arange(first, last + 1)
+    start, stop = max(first * count // total - 1, 0), min(last * count // total + 2, count)
+    edges = (np.arange(start, stop + 1) * (total / count)).astype(np.int64)
+    jitter = np.random.Generator(np.random.PCG64(0).advance(start)).random(stop - start)
+    return edges[:-1] + (jitter * np.diff(edges)).astype(int)
 
 
 def box_around(used: list[np.ndarray]) -> Box:

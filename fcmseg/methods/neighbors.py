@@ -133,7 +133,7 @@ class FLICM(_InLoop):
             sums = self._pass(sheet, v)
             cost = sums[:, -1].sum()
             # Two back too, since a few pixels can flip for ever.
-            if any(abs(cost - earlier) <= 1e-6 * cost for earlier in costs[-2:]):
+            if any(abs(cost - earlier) <= 1e-5 * cost for earlier in costs[-2:]):
                 break
             costs.append(cost)
         return sums
