@@ -45,19 +45,19 @@ def _best(rule: Rule, sketch: Samples, settings: Settings, find_peaks: PeakFinde
     fits, rough = [plain], replace(settings, tol=50 * settings.tol)
     for power in _POWERS:
         fits.append(fit_centers(rule, Samples(cells.x, cells.w * density ** (power - 1)), rough))
+    scores = {fit: _likelihood(cells, fit.centers) for fit in fits}
+    scores[plain] += _MARGIN * min(len(cells.x), 3)
+    gray = len(sketch.x) == 1
+    if not gray and scores[plain] == max(scores.values()):  # One axis cannot overrule several.
+        return plain
     bulk = without_far(sketch, OUTLIERS, c)
     peaks = find_peaks(bulk)
-
-    def merit(fit: Fit) -> tuple[int, float]:
-        bonus = (fit is plain) * _MARGIN * min(len(cells.x), 3)
-        return _kept_apart(peaks, fit.centers), _likelihood(cells, fit.centers) + bonus
-
-    fit, *others = sorted(fits, key=merit, reverse=True)
+    kept = {fit: _kept_apart(peaks, fit.centers) for fit in fits}
+    fit, *others = sorted(fits, key=lambda fit: (kept[fit], scores[fit]), reverse=True)
     if has_edge_class(cells, fit.centers):  # The likelihood prefers that to a very small class.
-        equals = (other for other in others if merit(other)[0] == merit(fit)[0])
+        equals = (other for other in others if kept[other] == kept[fit])
         fit = next((other for other in equals if each_on_a_peak(cells, other.centers)), fit)
-    merges = _kept_apart(peaks, fit.centers) < min(len(peaks), c)
-    if merges and len(sketch.x) == 1 and not isinstance(settings.init, np.ndarray):
+    if gray and kept[fit] < min(len(peaks), c) and not isinstance(settings.init, np.ndarray):
         start = spread_out(bulk, peaks[:c], c, np.random.default_rng(settings.random_state))
         return fit_centers(rule, bulk, replace(settings, init=start))
     # Flattening pushes the centers towards the tails, so bring them back to their classes' means.
