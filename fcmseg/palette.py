@@ -9,7 +9,7 @@ import numpy as np
 
 # Okabe and Ito's seven colors, then three of Paul Tol's: both sets are made for colorblind readers.
 # The first three rise in lightness, as the classes do, so a tint adds to the image's contrast.
-_SAFE = "0072B2 D55E00 F0E442 009E73 CC79A7 56B4E9 E69F00 332288 882255 999933"
+_SAFE = "0072B2 D55E00 F0E442 009E73 CC79A7 56B4E9 E69F00 332288 882255 AA4499"
 _GOLDEN_TURN = 0.381966
 
 
