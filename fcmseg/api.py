@@ -109,7 +109,6 @@ def segment(
     )
     stored = open_chunked(image, request.n_classes, channel_axis)
     image = as_image(stored or image, channel_axis=channel_axis, spacing=spacing, unit=unit)
-    request.check_mask(request.method_for(image), [mask])
     if isinstance(image, StoredImage):
         arrays = {"markers": markers, "sample_weight": sample_weight}
         result = segment_chunked(image, mask, request, n_threads, progress, **arrays)
@@ -119,6 +118,7 @@ def segment(
         markers = load_markers(markers, image)
         request = replace(request, n_classes=_marked_count(n_classes, markers, image))
     chosen = request.method_for(image)
+    request.check_mask(chosen, [mask])
     with using_threads(n_threads), _activity(progress, f"Segmenting {image.name}"):
         scene, canvas = load_scene(
             image, chosen, request.features, mask, markers=markers, weights=sample_weight

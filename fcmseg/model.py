@@ -91,7 +91,7 @@ class Model:
 
     def checked_against(self, scene: Scene, sample: np.ndarray) -> Model:
         """The model, with a warning if the scene and its `sample` seem to be on another scale."""
-        self.space.channels(scene)
+        self.space.channels(scene)  # Other channels are the plainer error.
         centers, dtype = self.values * self.space.white(scene), scene.data.dtype.name
         doubts = scale_doubts(
             scene.name, dtype, Peak.of(sample, top_of(scene)), self.space.dtypes, centers

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from fcmseg.chunked.padding import connect, find_areas
 from fcmseg.chunked.volume import Volume
 from fcmseg.features.noise import measure_noise, noise_patches
 from fcmseg.features.padding import line_indices, lines_at, padding_fill
-from fcmseg.features.space import Space
+from fcmseg.features.space import Space, top_of
 from fcmseg.image import Box
 from fcmseg.io.pixels import is_gray
 from fcmseg.kernels.layout import LIMIT
@@ -123,6 +122,5 @@ def _count(crossings: Crossings, window: Scene) -> _Count:
     scene = replace(window.on(Canvas(window.core)), place=None)
     lines = {a: (numbers, lines_at(scene, a, tuple(at))) for a, (numbers, at) in crossings.items()}
     gray = not scene.color or is_gray(scene.data, scene.inside)
-    inside: Any = True if scene.inside is None else scene.inside[..., None]
-    top = float(scene.data.max(initial=0, where=inside))
+    top = top_of(scene)
     return _Count(scene.n_inside, scene.used_slices(), top, gray, Glimpse.of(window), lines)

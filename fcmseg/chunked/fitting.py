@@ -109,6 +109,7 @@ def segment_chunked(
     **arrays: Any,
 ) -> Segmentation:
     method = request.method_for(image)
+    request.check_mask(method, [mask])
     check_chunkable(image.name, method, request.features, **arrays)
     from fcmseg.chunked.result import lazy_result
 

@@ -20,7 +20,7 @@ from fcmseg.clustering.loop import (
     membership_change,
 )
 from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples, few_distinct
+from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.seeding import STARTS, Start
 from fcmseg.errors import InputError, check_choice, check_number
 
@@ -109,8 +109,7 @@ def without_outliers(samples: Samples, n_classes: int) -> Samples:
     """
     distances = np.linalg.norm(samples.x.T - samples.quantiles([0.5]), axis=1)
     near = distances <= 3 * Samples(distances[None], samples.weights).quantiles([0.95]).item()
-    kept = samples if near.all() else samples.select(near)
-    return kept if few_distinct(kept.x, n_classes).shape[1] == n_classes else samples
+    return samples.narrowed(near, n_classes)
 
 
 def safe_fuzzifier(samples: Samples) -> float:

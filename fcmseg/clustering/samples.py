@@ -51,6 +51,13 @@ class Samples:
         ranks = (below[:, None] < np.multiply.outer(below[:, -1], shares)[..., None]).sum(axis=2)
         return np.take_along_axis(self.x, np.take_along_axis(order, ranks, 1), 1).T
 
+    def narrowed(self, wanted: np.ndarray, n_classes: int) -> Samples:
+        """The wanted samples, or these same ones if those would be too few for the classes."""
+        if wanted.all():
+            return self
+        kept = self.select(wanted)
+        return kept if few_distinct(kept.x, n_classes).shape[1] == n_classes else self
+
     def select(self, which: np.ndarray | slice) -> Samples:
         return Samples(self.x[:, which], None if self.weights is None else self.weights[which])
 

@@ -74,9 +74,7 @@ def without_far(samples: Samples, share: float, n_classes: int) -> Samples:
     low, high = few.quantiles([share, 1 - share])[..., None]
     span = (high - low).max()
     near = ((samples.x >= low - span) & (samples.x <= high + span)).all(axis=0)
-    if near.all() or few_distinct(samples.x[:, near], n_classes).shape[1] < n_classes:
-        return samples
-    return samples.select(near)
+    return samples.narrowed(near, n_classes)
 
 
 def _clearly_apart(samples: Samples, centers: np.ndarray) -> bool:

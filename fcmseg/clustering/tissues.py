@@ -10,7 +10,7 @@ import numpy as np
 from fcmseg.clustering.fitting import Settings, class_spreads, fit_centers
 from fcmseg.clustering.loop import Fit
 from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples, few_distinct
+from fcmseg.clustering.samples import Samples
 from fcmseg.clustering.small_classes import OUTLIERS, PeakFinder, fit_any_size, without_far
 
 _RARE = 0.06  # of the voxels
@@ -26,7 +26,7 @@ def fit_tissues(
     """
     bulk = without_far(sketch, OUTLIERS, 3)
     if zero is not None and zero[0, 0] < bulk.x[0].min():  # holes in a mask, and not dark CSF
-        sketch = _without(sketch, np.abs(sketch.x.T - zero).max(axis=1) < 1e-3)
+        sketch = sketch.narrowed(np.abs(sketch.x.T - zero).max(axis=1) >= 1e-3, 3)
     fit = fit_any_size(rule, sketch, settings, find_peaks)
     centers, labels, shares = _classes(sketch, fit)
     second, first = np.argsort(shares)[1:]
@@ -34,15 +34,10 @@ def fit_tissues(
     if class_spreads(sketch, centers)[first] < 0.1 * gap:  # as sharp as only a phantom is
         return fit
     if shares[2] < _RARE and not (len(find_peaks(bulk)) > 1 and _is_t2(sketch, centers, shares)):
-        bulk = sketch = _without(sketch, labels == 2)
+        bulk = sketch = sketch.narrowed(labels != 2, 3)
         fit = fit_any_size(rule, sketch, settings, find_peaks)
         shares = _classes(sketch, fit)[2]
     return fit if 0.25 < shares[1] < 0.75 else fit_centers(rule, bulk, settings)
-
-
-def _without(samples: Samples, unwanted: np.ndarray) -> Samples:
-    rest = samples.select(~unwanted)
-    return rest if few_distinct(rest.x, 3).shape[1] == 3 else samples
 
 
 def _classes(samples: Samples, fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -70,9 +70,8 @@ def _pure_end(
     pure, everyone = x[:, flat], members(x, centers[0])
     value = settled(pure[:, : 2 * _FEWEST])
     deserted = members(peaks.T, value).size < members(peaks.T, centers[0]).size
-    if (
-        deserted or members(x, value).size < least_kept * everyone.size
-    ):  # that was a vessel or a hole
+    shrunk = members(x, value).size < least_kept * everyone.size
+    if deserted or shrunk:  # that was a vessel or a hole
         value = settled(members(pure, centers[0]))
     thin = members(pure, centers[0]).shape[1] < _FLAT_SHARE / 3 * everyone.shape[1]
     if outwards(value) < 0.1 and thin and everyone.shape[1] >= 5 * _FEWEST:

@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.formats import writer_of
-
-if TYPE_CHECKING:
-    pass
 
 DEFAULT_SAVE = ("labels", "memberships", "overlay")
 

@@ -7,17 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fcmseg.io.formats import split_name
 from fcmseg.outputs.identity import belongs_to_another
-from fcmseg.record import (
-    Record,
-    record_path,
-)
-
-if TYPE_CHECKING:
-    pass
+from fcmseg.record import Record, record_path
 
 
 @dataclass(frozen=True)
