@@ -18,17 +18,17 @@ from sklearn.metrics import pairwise_distances
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fcmseg.clustering.fitting import Settings, doubts, safe_fuzzifier
-from fcmseg.clustering.loop import MAX_ITER, TOL
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.seeding import searching
-from fcmseg.dataset import Prepared, Scenes
+from fcmseg.cluster.fitting import FitSettings, doubts, safe_fuzzifier
+from fcmseg.cluster.loop import MAX_ITER, TOL
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.seeding import searching
+from fcmseg.core.dataset import Prepared, Scenes
+from fcmseg.core.images import Scene
 from fcmseg.errors import FitWarning, InputError, check_choice, check_number
 from fcmseg.features.grid import Grid
-from fcmseg.features.space import Features, Space
+from fcmseg.features.scaler import Features, Space
 from fcmseg.methods import Method, make_method
-from fcmseg.scene import Scene
-from fcmseg.threads import using_threads
+from fcmseg.runtime.threads import using_threads
 from fcmseg.training import center_values
 
 TABLE_METHODS = (
@@ -202,7 +202,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         check_number("n_clusters", self.n_clusters, above=method.n_outlier_classes)
         return method
 
-    def _settings(self, space: Space) -> Settings:
+    def _settings(self, space: Space) -> FitSettings:
         init = self.init
         if callable(init):
             init = searching(init)
@@ -212,7 +212,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
                 raise InputError(f"init has {init.shape[1]} features, and X {space.n_channels}")
             init = space.from_values(init)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        return Settings(
+        return FitSettings(
             self.n_clusters, init, self.n_init, self.max_iter, self.tol, random_state=seed
         )
 

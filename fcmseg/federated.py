@@ -14,21 +14,21 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.api import with_masks
 from fcmseg.chunked.fitting import check_chunkable, open_volume
-from fcmseg.clustering.loop import Fit, center_change
-from fcmseg.dataset import prepared_grid
+from fcmseg.cluster.loop import Fit, center_change
+from fcmseg.core.dataset import prepared_grid
+from fcmseg.core.images import Scene
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.class_values import brightness_order
-from fcmseg.features.space import Features, Space
+from fcmseg.features.scaler import Features, Space
 from fcmseg.image import AUTO, Auto
 from fcmseg.inputs import load_scene
 from fcmseg.io import as_image
 from fcmseg.io.opening import open_chunked
 from fcmseg.methods.fcm import FCM
-from fcmseg.model import Model, model_from_dict
-from fcmseg.scene import Scene
-from fcmseg.threads import using_threads
+from fcmseg.pipeline.model import Model, model_from_dict
+from fcmseg.pipeline.run import with_masks
+from fcmseg.runtime.threads import using_threads
 
 FORMAT = "fcmseg-sums"
 FORMAT_VERSION = 1

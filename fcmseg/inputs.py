@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg.core.crop import Canvas, canvas_for
+from fcmseg.core.images import Scene, check_shape, scene_of
 from fcmseg.errors import InputError
-from fcmseg.features.space import Features
+from fcmseg.features.scaler import Features
 from fcmseg.image import Image
 from fcmseg.io import read_labels
-from fcmseg.markers import impose_markers
 from fcmseg.methods.base import Maps, Method
-from fcmseg.packing import Canvas, canvas_for
-from fcmseg.scene import Scene, check_shape, scene_of
+from fcmseg.methods.markers import impose_markers
 
 
 def load_scene(

@@ -93,13 +93,13 @@ class Segmentation:
     @cached_property
     def uncertainty(self) -> np.ndarray:
         """The memberships' normalized entropy, float32: 0 is sure or excluded, 1 is undecided."""
-        from fcmseg.summary import normalized_entropy
+        from fcmseg.measure.summary import normalized_entropy
 
         return normalized_entropy(self.memberships)
 
     @cached_property
     def _class_sums(self) -> np.ndarray:
-        from fcmseg.summary import class_sums
+        from fcmseg.measure.summary import class_sums
 
         return class_sums(self.image.data, self.labels, self.memberships, self.centers)
 
@@ -114,7 +114,7 @@ class Segmentation:
             `hard_size` (from the labels) and `soft_size` (from the memberships) in `unit`, such
             as "mm^3" or "pixels"; `mean_uncertainty`.
         """
-        from fcmseg.summary import summary_rows
+        from fcmseg.measure.summary import summary_rows
 
         spacing, unit = self.image.spacing, self.image.unit
         return summary_rows(self._class_sums, self.centers, self.class_names, spacing, unit)
@@ -132,7 +132,7 @@ class Segmentation:
         alpha : float
             The opacity of a tint, 0 to 1.
         """
-        from fcmseg.overlay import overlay
+        from fcmseg.figures.overlay import overlay
 
         return overlay(self, style, alpha)
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, doubts, safe_fuzzifier
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
-from fcmseg.dataset import Dataset, Prepared, survey
+from fcmseg.cluster.fitting import FitSettings, doubts, safe_fuzzifier
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.core.dataset import Dataset, Prepared, survey
+from fcmseg.core.images import Scene
 from fcmseg.errors import InputError
 from fcmseg.features.class_values import brightness_order, class_means
-from fcmseg.features.space import Space
-from fcmseg.markers import anchored_on_pixels
+from fcmseg.features.scaler import Space
 from fcmseg.methods import Method
-from fcmseg.model import Model
-from fcmseg.request import Request
-from fcmseg.scene import Scene
+from fcmseg.methods.markers import anchored_on_pixels
+from fcmseg.pipeline.model import Model
+from fcmseg.pipeline.options import Request
 
 
 def train(
@@ -41,7 +41,7 @@ def train(
             notes.append(f"m is {method.m}, since these features would collapse at m = 2")
     assert method.m is not None
     if n_classes is None:
-        from fcmseg.counting import count_of, for_counting
+        from fcmseg.pipeline.counting import count_of, for_counting
 
         count = count_of(for_counting(data, method), method, request.random_state)
         n_classes = count.best + method.n_outlier_classes
@@ -68,7 +68,7 @@ def train(
     )
 
 
-def _in_feature_units(settings: Settings, data: Prepared, only: Scene | None) -> Settings:
+def _in_feature_units(settings: FitSettings, data: Prepared, only: Scene | None) -> FitSettings:
     if not isinstance(settings.init, np.ndarray):
         return settings
     space, given = data.space, settings.init

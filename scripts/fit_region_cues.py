@@ -13,12 +13,12 @@ import numpy as np
 from photos import load_photos
 from sklearn.linear_model import LogisticRegression
 
-from fcmseg.dataset import Scenes, survey
+from fcmseg.core.dataset import Scenes, survey
+from fcmseg.core.images import scene_of
 from fcmseg.features.region_graph import Cues, RegionGraph
-from fcmseg.features.space import Features
+from fcmseg.features.scaler import Features
 from fcmseg.io import as_image
 from fcmseg.methods.regions import describe
-from fcmseg.scene import scene_of
 
 FEATURES = {"color": "lab", "gray": "gray", "deep": "deep"}
 FITTED = Cues._fields.index("apart")

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from photo_gallery import photo_gallery
 
 import fcmseg
+from fcmseg.figures.planes import orthogonal_planes
 from fcmseg.palette import label_colors
-from fcmseg.planes import orthogonal_planes
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_images"

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 from fcmseg import Image
+from fcmseg.measure.summary import class_sums
 from fcmseg.palette import label_colors
-from fcmseg.summary import class_sums
-from fcmseg.threads import using_threads
+from fcmseg.runtime.threads import using_threads
 
 
 def noisy(shape, seed=0):

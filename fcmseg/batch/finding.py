@@ -10,13 +10,13 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-from fcmseg.batch.settings import Settings
+from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
 from fcmseg.errors import InputError, MissingExtraError
 from fcmseg.io.formats import format_of, is_zarr, natural_key, split_name
 from fcmseg.io.joining import Combine
 from fcmseg.outputs.identity import companions
-from fcmseg.record import read_record
+from fcmseg.outputs.record import read_record
 
 _FEWEST_SLICES_FOR_HINT = 5
 
@@ -41,7 +41,7 @@ class _Group:
 
 def find_inputs(
     inputs: Sequence[Path],
-    settings: Settings,
+    settings: BatchSettings,
     *,
     recursive: bool = False,
     include: Sequence[str] = (),
@@ -99,7 +99,7 @@ def _walk(
             yield from _walk(child, subfolder / child.name, recursive, found, above)
 
 
-def _label_files(groups: list[_Group], settings: Settings) -> dict[Path, str]:
+def _label_files(groups: list[_Group], settings: BatchSettings) -> dict[Path, str]:
     """Masks and markers often lie among the images."""
     sources = (Source.of_file(path, group.subfolder) for group in groups for path in group.files)
     return {

@@ -8,8 +8,8 @@ from typing import Literal
 
 from fcmseg.batch.planning import Job
 from fcmseg.batch.source import Source
-from fcmseg.messages import one_line
-from fcmseg.record import Record, read_record
+from fcmseg.outputs.record import Record, read_record
+from fcmseg.runtime.messages import one_line
 
 
 @dataclass(frozen=True)

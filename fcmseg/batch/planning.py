@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import fcmseg
-from fcmseg.batch.settings import Settings
+from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
 from fcmseg.io.formats import is_zarr
 from fcmseg.outputs.identity import belongs_to_another, content_checksum, digest, identity_of
 from fcmseg.outputs.names import Names, candidates
-from fcmseg.record import Record, read_record, record_path, write_record
+from fcmseg.outputs.record import Record, read_record, record_path, write_record
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Job:
     def thumbnail(self) -> Path:
         return self.folder / ".thumbnails" / f"{self.names.stem}.jpg"
 
-    def describe(self, settings: Settings, shared: object) -> Record:
+    def describe(self, settings: BatchSettings, shared: object) -> Record:
         """The record's `input`. Its fingerprint changes with all that changes the outputs."""
         labels = settings.label_files(self.source)
         fingerprint = digest(

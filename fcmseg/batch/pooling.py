@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fcmseg
-from fcmseg.batch.settings import Settings
+from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
+from fcmseg.core.images import scene_of
 from fcmseg.errors import InputError
 from fcmseg.io import as_image, read_labels
-from fcmseg.messages import one_line
-from fcmseg.record import starts_with
-from fcmseg.scene import scene_of
+from fcmseg.outputs.record import starts_with
+from fcmseg.runtime.messages import one_line
 
 if TYPE_CHECKING:
-    from fcmseg.model import Model
+    from fcmseg.pipeline.model import Model
 
 # What one input can raise without being a fault of ours.
 INPUT_ERRORS = (ValueError, OSError, MemoryError)
@@ -24,7 +24,7 @@ MODEL_MARK = '"format": "fcmseg-model"'
 
 
 def usable(
-    sources: list[Source], settings: Settings
+    sources: list[Source], settings: BatchSettings
 ) -> tuple[list[Source], dict[Source, InputError]]:
     """The inputs that can share a model, and the error of each that cannot."""
     kinds, errors = {}, {}
@@ -40,7 +40,7 @@ def usable(
     return [source for source in kinds if source not in errors], errors
 
 
-def fit_pooled(sources: list[Source], settings: Settings) -> Model:
+def fit_pooled(sources: list[Source], settings: BatchSettings) -> Model:
     options = dict(settings.options)
     if settings.mask is not None:
         options["mask"] = settings.mask and [source.fill(settings.mask) for source in sources]
@@ -56,7 +56,7 @@ def check_model_path(path: Path) -> None:
         )
 
 
-def _kind(source: Source, settings: Settings) -> str:
+def _kind(source: Source, settings: BatchSettings) -> str:
     if stored := settings.open(source):
         return "in color" if stored.color else _channels(stored.n_channels)
     image = as_image(source.read(), **settings.geometry)

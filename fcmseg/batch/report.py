@@ -12,9 +12,9 @@ import jinja2
 
 import fcmseg
 from fcmseg.batch.outcome import Outcome
-from fcmseg.messages import printable
+from fcmseg.outputs.record import sparing_edits, unclaimed
 from fcmseg.palette import label_colors
-from fcmseg.record import sparing_edits, unclaimed
+from fcmseg.runtime.messages import printable
 
 
 def write_report(outcomes: list[Outcome], skipped: list[tuple[str, str]], folder: Path) -> Path:

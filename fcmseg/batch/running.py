@@ -15,16 +15,16 @@ from fcmseg.batch.outcome import Outcome, Run, failure
 from fcmseg.batch.planning import Job, plan
 from fcmseg.batch.pooling import INPUT_ERRORS, MODEL_MARK, fit_pooled, usable
 from fcmseg.batch.report import write_report
-from fcmseg.batch.settings import Settings
+from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.table import write_table
 from fcmseg.io.opening import check_writable
 from fcmseg.outputs.identity import digest
+from fcmseg.outputs.record import Record, atomic, checksum, sparing_edits, to_json, unclaimed
 from fcmseg.outputs.saving import save_result
-from fcmseg.record import Record, atomic, checksum, sparing_edits, to_json, unclaimed
-from fcmseg.threads import available_cores, using_threads
+from fcmseg.runtime.threads import available_cores, using_threads
 
 if TYPE_CHECKING:
-    from fcmseg.model import Model
+    from fcmseg.pipeline.model import Model
 
 # By default only small files run side by side, since each job holds a whole result in memory.
 _SMALL_FILE_BYTES = 2**21
@@ -34,7 +34,7 @@ _MOST_DEFAULT_JOBS = 8
 def run_batch(
     found: Found,
     output: Path,
-    settings: Settings,
+    settings: BatchSettings,
     on_outcome: Callable[[Outcome], object] = lambda outcome: None,
 ) -> Run:
     """Segment every input that is not up to date, and write the run's table and report."""
@@ -75,7 +75,9 @@ def _describe_dataset(path: Path) -> None:
             stream.write(to_json(fields | {"GeneratedBy": [maker]}).encode())
 
 
-def _segment_and_save(job: Job, settings: Settings, model: Model | None, described: Record) -> None:
+def _segment_and_save(
+    job: Job, settings: BatchSettings, model: Model | None, described: Record
+) -> None:
     stored = settings.open(job.source, model.n_classes if model else None)
     image = stored or job.source.read()
     options = settings.geometry | settings.label_options(job.source)
@@ -99,7 +101,7 @@ def _segment_and_save(job: Job, settings: Settings, model: Model | None, describ
 
 
 def _shared_model(
-    jobs: list[Job], output: Path, settings: Settings
+    jobs: list[Job], output: Path, settings: BatchSettings
 ) -> tuple[Model | None, str | None, dict]:
     """The model for all jobs, its part of their fingerprints, and the inputs it had to leave."""
     if settings.model is not None:
@@ -123,7 +125,9 @@ def _shared_model(
     return model, digest(fingerprints, checksum([path])), errors
 
 
-def _spread(work: Callable[..., Outcome], jobs: list[Job], settings: Settings) -> Iterator[Outcome]:
+def _spread(
+    work: Callable[..., Outcome], jobs: list[Job], settings: BatchSettings
+) -> Iterator[Outcome]:
     """Share the threads among jobs. Kernels and codecs release the GIL, so no process is needed."""
     n_threads = settings.threads or available_cores()
     n_jobs = min(settings.jobs or _default_jobs(jobs), n_threads, len(jobs))

@@ -12,7 +12,7 @@ from fcmseg.outputs.choices import DEFAULT_SAVE
 
 
 @dataclass(frozen=True)
-class Settings:
+class BatchSettings:
     """The options of a run.
 
     Attributes

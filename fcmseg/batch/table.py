@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from fcmseg.batch.outcome import Outcome
-from fcmseg.messages import printable
-from fcmseg.record import sparing_edits, unclaimed
+from fcmseg.outputs.record import sparing_edits, unclaimed
+from fcmseg.runtime.messages import printable
 
 _FIRST = ("file", "label", "name", "pixels", "share", "hard_size", "soft_size", "unit")
 _LAST = ("mean_uncertainty", "method", "converged", "warnings")

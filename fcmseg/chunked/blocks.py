@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 
+from fcmseg.core.images import Place
 from fcmseg.image import Box
 from fcmseg.io.store import Store
-from fcmseg.scene import Place
 
 Index = tuple[int, ...]
 

@@ -12,14 +12,14 @@ from fcmseg.chunked.blocks import Index
 from fcmseg.chunked.glimpse import Glimpse
 from fcmseg.chunked.padding import connect, find_areas
 from fcmseg.chunked.volume import Volume
-from fcmseg.features.noise import measure_noise, noise_patches
-from fcmseg.features.padding import line_indices, lines_at, padding_fill
-from fcmseg.features.space import Space, top_of
+from fcmseg.core.crop import Canvas
+from fcmseg.core.images import Scene, box_around
+from fcmseg.features.scaler import Space, top_of
 from fcmseg.image import Box
 from fcmseg.io.pixels import is_gray
 from fcmseg.kernels.layout import LIMIT
-from fcmseg.packing import Canvas
-from fcmseg.scene import Scene, box_around
+from fcmseg.preprocess.noise import measure_noise, noise_patches
+from fcmseg.preprocess.padding import line_indices, lines_at, padding_fill
 
 _PATCH_HALO = 4
 

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fcmseg.chunked.blocks import plan_blocks
-from fcmseg.clustering.samples import few_distinct
-from fcmseg.counting import counting_method
-from fcmseg.dataset import Dataset, Scenes, survey
+from fcmseg.cluster.samples import few_distinct
+from fcmseg.core.dataset import Dataset, Scenes, survey
+from fcmseg.core.images import Scene
 from fcmseg.errors import InputError, check_number, import_extra
-from fcmseg.features.space import Features, Space
+from fcmseg.features.scaler import Features, Space
 from fcmseg.io.opening import MOST_AUTOMATIC_CLASSES, open_mask
 from fcmseg.io.store import StoredImage
-from fcmseg.memory import bytes_per_pixel, spare_address_space
 from fcmseg.methods import METHODS, Method
 from fcmseg.methods.spatial import Spatial
-from fcmseg.model import Model
-from fcmseg.request import Request
-from fcmseg.scene import Scene
+from fcmseg.pipeline.counting import counting_method
+from fcmseg.pipeline.model import Model
+from fcmseg.pipeline.options import Request
+from fcmseg.runtime.memory import bytes_per_pixel, spare_address_space
 from fcmseg.training import train
 
 if TYPE_CHECKING:

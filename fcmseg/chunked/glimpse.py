@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcmseg.dataset import SURVEY_SIZE
+from fcmseg.core.dataset import SURVEY_SIZE
+from fcmseg.core.images import Scene
 from fcmseg.features.grid import Grid
-from fcmseg.features.noise import noise_patches
-from fcmseg.scene import Scene
+from fcmseg.preprocess.noise import noise_patches
 
 
 @dataclass(frozen=True, eq=False)

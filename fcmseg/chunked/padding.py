@@ -14,8 +14,8 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from fcmseg.chunked.blocks import Blocks, Index
-from fcmseg.features.padding import Fill, filled_with
-from fcmseg.scene import Scene
+from fcmseg.core.images import Scene
+from fcmseg.preprocess.padding import Fill, filled_with
 
 # The blocks on either side, and which of their two shared planes this is.
 Seam = tuple[Index, Index, int]

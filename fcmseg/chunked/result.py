@@ -16,15 +16,15 @@ from isal.isal_zlib import crc32
 from fcmseg.chunked.blocks import Index
 from fcmseg.chunked.tasks import lazy_array
 from fcmseg.chunked.volume import Volume
-from fcmseg.dataset import prepared_grid
+from fcmseg.core.dataset import prepared_grid
+from fcmseg.core.images import Scene
 from fcmseg.errors import warn
 from fcmseg.features.grid import Grid
 from fcmseg.image import Box, Image
+from fcmseg.measure.summary import class_sums, normalized_entropy
 from fcmseg.methods.base import Maps, Method
-from fcmseg.model import Model
+from fcmseg.pipeline.model import Model
 from fcmseg.result import Segmentation
-from fcmseg.scene import Scene
-from fcmseg.summary import class_sums, normalized_entropy
 
 _PREVIEW_MEMBERSHIPS = 3 * 2**21
 

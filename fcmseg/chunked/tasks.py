@@ -22,8 +22,8 @@ from isal.isal_zlib import compress, decompress
 from fcmseg.chunked import blocks as planning
 from fcmseg.chunked.blocks import Blocks, Index
 from fcmseg.io.store import Store
-from fcmseg.memory import usable_memory
-from fcmseg.threads import available_cores, using_threads
+from fcmseg.runtime.memory import usable_memory
+from fcmseg.runtime.threads import available_cores, using_threads
 
 # Gives the function for one block, which takes that block's window of each store.
 Work = Callable[[Index], Callable[..., Any]]
@@ -129,7 +129,7 @@ class Runner:
             return
         from rich.progress import Progress
 
-        from fcmseg.console import stderr_console
+        from fcmseg.runtime.console import stderr_console
 
         with Progress(console=stderr_console(), transient=True) as bar:
             yield partial(bar.advance, bar.add_task(title, total=total))

@@ -13,9 +13,9 @@ from fcmseg.chunked.blocks import Blocks, Index, plan_blocks
 from fcmseg.chunked.glimpse import Glimpse
 from fcmseg.chunked.padding import Padding
 from fcmseg.chunked.tasks import Graph, Runner, Work
+from fcmseg.core.images import Place, Scene, scene_of
 from fcmseg.image import Box, Image
 from fcmseg.io.store import Pixels, Store, StoredImage
-from fcmseg.scene import Place, Scene, scene_of
 
 T = TypeVar("T")
 

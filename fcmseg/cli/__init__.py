@@ -15,7 +15,7 @@ from fcmseg.cli import compare, evaluate, fit, segment, suggest
 from fcmseg.cli.options import join_spacing
 from fcmseg.cli.printing import complain
 from fcmseg.errors import FitWarning
-from fcmseg.messages import one_line
+from fcmseg.runtime.messages import one_line
 
 app = typer.Typer(
     add_completion=False,

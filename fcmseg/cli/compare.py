@@ -15,7 +15,7 @@ from fcmseg.cli.printing import print_json, print_table, say
 from fcmseg.cli.suggest import Input, OneMask
 
 if TYPE_CHECKING:
-    from fcmseg.compare import Comparison
+    from fcmseg.evaluation.compare import Comparison
 
 _SHORT = {
     "n_classes": "classes",
@@ -47,7 +47,7 @@ def compare(
     as_json: shared.Json = False,
 ) -> None:
     """Run several methods on one image, and write one figure and one table."""
-    from fcmseg.compare import compare_methods, named_methods
+    from fcmseg.evaluation.compare import compare_methods, named_methods
 
     options, reading = shared.fit_options(context.params), shared.input_options(context.params)
     with shared.usage():
@@ -69,7 +69,7 @@ def _write(comparison: Comparison, source: Path, folder: Path) -> tuple[Path, Pa
     """The figure and the table. A record beside them guards them as it does `segment`'s files."""
     from fcmseg.outputs.identity import identity_of
     from fcmseg.outputs.names import free_names
-    from fcmseg.record import atomic, claim, record_path, signature, write_record
+    from fcmseg.outputs.record import atomic, claim, record_path, signature, write_record
 
     identity = identity_of([source])
     stem = free_names(source.absolute(), identity, folder, ending="_comparison").stem

@@ -40,12 +40,12 @@ def fit(
     as_json: shared.Json = False,
 ) -> None:
     """Fit one set of classes to many images, for `fcmseg segment --model`."""
-    from fcmseg.batch import Settings
+    from fcmseg.batch import BatchSettings
     from fcmseg.batch.outcome import named_error
     from fcmseg.batch.pooling import check_model_path, fit_pooled, usable
 
     given = context.params
-    settings = Settings(shared.fit_options(given), **shared.input_options(given))
+    settings = BatchSettings(shared.fit_options(given), **shared.input_options(given))
     check_model_path(output)
     sources, errors = usable(shared.find(inputs, given, settings).sources, settings)
     for source, error in errors.items():

@@ -15,10 +15,10 @@ from typer import Argument, Option
 
 from fcmseg.cli.printing import complain, count
 from fcmseg.errors import InputError, import_extra
-from fcmseg.messages import one_line
+from fcmseg.runtime.messages import one_line
 
 if TYPE_CHECKING:
-    from fcmseg.batch import Found, Settings
+    from fcmseg.batch import BatchSettings, Found
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
 Classes = Annotated[
@@ -130,7 +130,7 @@ def parse_spacing(text: str | None) -> list[float] | None:
 def fit_options(given: dict[str, Any]) -> dict[str, Any]:
     """The arguments for `segment` or `fit` among a command's parameters, checked."""
     from fcmseg.methods import make_method
-    from fcmseg.request import Request
+    from fcmseg.pipeline.options import Request
 
     options = {ours: given[key] for key, ours in _PLAIN.items() if given.get(key) is not None}
     if (classes := given.get("classes")) is not None:
@@ -149,7 +149,7 @@ def fit_options(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def input_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The fields of `Settings` that say how to read each input."""
+    """The fields of `BatchSettings` that say how to read each input."""
     exclusive(mask=given["mask"], no_mask=given["no_mask"])
     geometry = {"spacing": parse_spacing(given["spacing"]), "unit": given["unit"]}
     mask: str | Literal[False] | None = False if given["no_mask"] else given["mask"]
@@ -168,7 +168,7 @@ def connect(context: typer.Context, scheduler: str | None) -> None:
         context.with_resource(import_extra("distributed", "dask", "--scheduler").Client(scheduler))
 
 
-def find(inputs: list[Path], given: dict[str, Any], settings: Settings) -> Found:
+def find(inputs: list[Path], given: dict[str, Any], settings: BatchSettings) -> Found:
     """The images that the user means. There is at least one."""
     from fcmseg.batch import find_inputs
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from fcmseg.messages import printable
+from fcmseg.runtime.messages import printable
 
 
 def say(text: str) -> None:
@@ -23,7 +23,7 @@ def count(number: int, noun: str) -> str:
 
 
 def print_json(value: Any) -> None:
-    from fcmseg.record import to_json
+    from fcmseg.outputs.record import to_json
 
     print(to_json(value))
 
@@ -46,7 +46,7 @@ def progress_bar(total: int) -> Iterator[Callable[[], None]]:
         return
     from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn
 
-    from fcmseg.console import stderr_console
+    from fcmseg.runtime.console import stderr_console
 
     columns = (SpinnerColumn(), *Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=stderr_console(), transient=True) as progress:

@@ -13,7 +13,7 @@ from fcmseg.cli import options as shared
 from fcmseg.cli.printing import complain, count, print_json, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from fcmseg.batch import Found, Outcome, Run, Settings
+    from fcmseg.batch import BatchSettings, Found, Outcome, Run
 
 _MOST_SKIPPED_SHOWN = 10
 
@@ -86,8 +86,8 @@ def segment(
     raise typer.Exit(int(any(outcome.error for outcome in run.outcomes)))
 
 
-def _settings(given: dict[str, Any], model: Path | None) -> Settings:
-    from fcmseg.batch import Settings
+def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
+    from fcmseg.batch import BatchSettings
     from fcmseg.outputs.choices import checked_format, checked_save
 
     shared.exclusive(pooled=given["pooled"], model=model, markers=given["markers"])
@@ -95,7 +95,7 @@ def _settings(given: dict[str, Any], model: Path | None) -> Settings:
     if model and options:
         raise shared.UsageError(f"--model already fixes {', '.join(options)}; leave that out")
     with shared.usage():
-        return Settings(
+        return BatchSettings(
             options,
             **shared.input_options(given),
             **{key: given[key] for key in ("markers", "pooled", "bids", "jobs")},

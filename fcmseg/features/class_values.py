@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from fcmseg.core.images import Scene
 from fcmseg.features import color
-from fcmseg.features.space import Space
-from fcmseg.scene import Scene
+from fcmseg.features.scaler import Space
 
 
 def class_means(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fcmseg.threads import in_parallel
+from fcmseg.runtime.threads import in_parallel
 
 _BLOCK = 2**14
 _LUMA = (0.2126, 0.7152, 0.0722)

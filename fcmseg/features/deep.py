@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fcmseg.errors import InputError, import_extra
-from fcmseg.threads import thread_count
+from fcmseg.runtime.threads import thread_count
 
 _FOLDED = 48
 _COMPONENTS = 32

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcmseg.clustering.samples import Samples
+from fcmseg.cluster.samples import Samples
+from fcmseg.core.images import Scene
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
-from fcmseg.scene import Scene
-from fcmseg.threads import in_parallel
+from fcmseg.runtime.threads import in_parallel
 
 _BLOCK = 2**16  # pixels converted at a time, so that temporaries stay in the cache
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.threads import in_parallel
+from fcmseg.runtime.threads import in_parallel
 
 _SLACK = 2048  # a kernel's tile may begin or end this far beyond the image
 

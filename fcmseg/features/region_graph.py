@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcmseg.clustering.loop import Fit, Stopping, iterate
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
-from fcmseg.clustering.seeding import k_means_plus_plus
+from fcmseg.cluster.loop import Fit, Stopping, iterate
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.seeding import k_means_plus_plus
 from fcmseg.features.blur import blur
 from fcmseg.features.superpixels import Superpixels, filled
 

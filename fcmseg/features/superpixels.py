@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fcmseg.features.windows import local
-from fcmseg.threads import in_parallel
+from fcmseg.runtime.threads import in_parallel
 
 WORKING_PIXELS = 160_000
 _CONTRAST = 30  # the standard deviation of the working image, about that of a photo in Lab

@@ -6,7 +6,7 @@ import numpy as np
 
 from fcmseg.features.blur import blur
 from fcmseg.features.windows import local
-from fcmseg.threads import in_parallel
+from fcmseg.runtime.threads import in_parallel
 
 _IN_PLANE = ((0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1))
 _SCALES = (1, 3)  # pixels between the two values that are compared

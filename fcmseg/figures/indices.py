@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fcmseg.clustering.validity import DIRECTIONS, Ratings
+from fcmseg.cluster.validity import DIRECTIONS, Ratings
 from fcmseg.figures.canvas import FONT_SIZE, chart, class_colors, new_figure
 
 if TYPE_CHECKING:

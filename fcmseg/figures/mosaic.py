@@ -11,8 +11,8 @@ import numpy as np
 
 from fcmseg.errors import InputError
 from fcmseg.figures.canvas import FONT_SIZE, figure_of, new_figure
+from fcmseg.figures.planes import Plane, orthogonal_planes, parallel_planes
 from fcmseg.image import Image
-from fcmseg.planes import Plane, orthogonal_planes, parallel_planes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,9 +14,9 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.figures.canvas import class_colors, figure_of, legend
 from fcmseg.figures.mosaic import Tile, mosaic, shown_planes, wrapped
+from fcmseg.figures.planes import Plane
 from fcmseg.image import Image
 from fcmseg.palette import label_colors
-from fcmseg.planes import Plane
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +30,7 @@ _HIGHLIGHT = np.array([255, 0, 200], np.uint8)  # not a label's color
 
 
 def _overlay_view(result: Segmentation, style: str = "fill", alpha: float = 0.5) -> View:
-    from fcmseg.overlay import display_of, paint_plane
+    from fcmseg.figures.overlay import display_of, paint_plane
 
     display = display_of(result.image, result.labels)
 
@@ -47,7 +47,7 @@ def _overlay_view(result: Segmentation, style: str = "fill", alpha: float = 0.5)
 
 
 def _image_view(image: Image, labels: np.ndarray) -> View:
-    from fcmseg.overlay import as_rgb, display_of
+    from fcmseg.figures.overlay import as_rgb, display_of
 
     display, values = display_of(image, labels), image.channels_last()
     return lambda plane: Tile(as_rgb(display(plane.cut(values))), plane)
@@ -161,7 +161,7 @@ def ambiguous(
 
 def painted(result: Segmentation, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """The image with each pixel replaced by its class's center."""
-    from fcmseg.overlay import as_rgb, display_of
+    from fcmseg.figures.overlay import as_rgb, display_of
 
     colors = as_rgb(display_of(result.image, result.labels)(result.centers[None]))[0]
     view = _labels_view(result.labels, np.pad(colors, ((1, 0), (0, 0))))

@@ -22,7 +22,7 @@ from fcmseg.io.ome_zarr import open_zarr
 from fcmseg.io.reading import read_path
 from fcmseg.io.slices import open_slices
 from fcmseg.io.store import Store, StoredImage, stored_array
-from fcmseg.memory import bytes_per_pixel, usable_memory
+from fcmseg.runtime.memory import bytes_per_pixel, usable_memory
 
 _ALWAYS_FITS = 2**26  # bytes; so little is not worth asking the system about
 _LARGEST_WHOLE_MASK = 2**26  # pixels

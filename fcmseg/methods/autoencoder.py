@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, fit_centers, safe_fuzzifier
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
+from fcmseg.cluster.fitting import FitSettings, fit_centers, safe_fuzzifier
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.core.images import Scene
 from fcmseg.errors import InputError, check_number, import_extra
 from fcmseg.features.class_values import brightness_order, class_values
 from fcmseg.features.grid import Grid, exclude
-from fcmseg.features.space import Space
-from fcmseg.markers import anchored_on_pixels
+from fcmseg.features.scaler import Space
 from fcmseg.methods.base import Maps, OneImageMethod
-from fcmseg.scene import Scene
+from fcmseg.methods.markers import anchored_on_pixels
 
 _PIXELS = 4096  # that the network learns from
 _BATCH = 256
@@ -52,7 +52,7 @@ class Autoencoder(OneImageMethod):
         check_number("epochs", self.epochs, at_least=1, whole=True)
 
     def run(
-        self, scene: Scene, space: Space, n_classes: int | None, settings: Settings
+        self, scene: Scene, space: Space, n_classes: int | None, settings: FitSettings
     ) -> tuple[Fit, Maps]:
         import_extra("torch", "deep", "method 'autoencoder'")
         from threadpoolctl import threadpool_limits
@@ -75,9 +75,11 @@ class Autoencoder(OneImageMethod):
         order = brightness_order(values, bool(space.whites)) if unmarked else np.arange(len(u))
         return replace(fit, centers=values[order]), self.assign(codes, fit.reordered(order))
 
-    def _learn(self, grid: Grid, count: int | None, settings: Settings) -> tuple[Grid, Settings]:
+    def _learn(
+        self, grid: Grid, count: int | None, settings: FitSettings
+    ) -> tuple[Grid, FitSettings]:
         """Every pixel's code, and settings that start from the learned centers."""
-        from fcmseg.clustering.count import MOST_CLASSES, count_classes
+        from fcmseg.cluster.count import MOST_CLASSES, count_classes
 
         sample = grid.sample(_PIXELS)
         network = _Network(sample.x.T, self.code_size, np.random.default_rng(settings.random_state))

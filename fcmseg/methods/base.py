@@ -9,14 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, fit_centers
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.rule import Rule
-from fcmseg.dataset import Prepared
+from fcmseg.cluster.fitting import FitSettings, fit_centers
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import Rule
+from fcmseg.core.dataset import Prepared
+from fcmseg.core.images import Scene
 from fcmseg.errors import check_number
 from fcmseg.features.grid import Grid
-from fcmseg.features.space import Space
-from fcmseg.scene import Scene
+from fcmseg.features.scaler import Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Maps:
         return Maps(shaped(labels), shaped(memberships), {k: shaped(a) for k, a in extra.items()})
 
 
-def fit_rule(rule: Rule, data: Prepared, settings: Settings) -> Fit:
+def fit_rule(rule: Rule, data: Prepared, settings: FitSettings) -> Fit:
     """Converge on the sketch, and then on every pixel if the rule's sums add up."""
     exact = partial(data.sums, rule) if rule.additive and not data.sketch_is_everything else None
     return fit_centers(rule, data.sketch, settings, exact)
@@ -107,7 +107,7 @@ class Method:
         """The membership and center steps, given what `fit` has kept in `Fit.state`."""
         return Rule(self.m or 2.0)
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         """Find the centers, in any order."""
         return fit_rule(self.rule({}), data, settings)
 
@@ -123,7 +123,7 @@ class OneImageMethod(Method):
     halo: ClassVar[int | None] = None
 
     def run(
-        self, scene: Scene, space: Space, n_classes: int | None, settings: Settings
+        self, scene: Scene, space: Space, n_classes: int | None, settings: FitSettings
     ) -> tuple[Fit, Maps]:
         """Segment into `n_classes`, or into as many as the method chooses if that is None.
 

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.centroids import ANGULAR, DISTANCES, DistanceRule, to_directions
-from fcmseg.clustering.fitting import Settings, fit_centers, without_outliers
-from fcmseg.clustering.loop import Fit
-from fcmseg.dataset import Prepared
+from fcmseg.cluster.centroids import ANGULAR, DISTANCES, DistanceRule, to_directions
+from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
+from fcmseg.cluster.loop import Fit
+from fcmseg.core.dataset import Prepared
 from fcmseg.errors import InputError, check_choice
 from fcmseg.features.grid import Grid, exclude
-from fcmseg.features.space import Space
+from fcmseg.features.scaler import Space
 from fcmseg.methods.base import Method, fit_rule
 
 
@@ -64,7 +64,7 @@ class FCM(Method):
     def rule(self, state: dict[str, np.ndarray]) -> DistanceRule:
         return DistanceRule(self.m or 2.0, distance=self.distance)
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         rule = replace(self.rule({}), spare=data.sketch)
         if isinstance(settings.init, np.ndarray):
             if not self.keeps_units:

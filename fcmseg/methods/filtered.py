@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, fit_centers
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.samples import joined
-from fcmseg.clustering.variants import FlooredRule
-from fcmseg.dataset import SAMPLE_SIZE, Prepared
+from fcmseg.cluster.fitting import FitSettings, fit_centers
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.samples import joined
+from fcmseg.cluster.variants import FlooredRule
+from fcmseg.core.dataset import SAMPLE_SIZE, Prepared
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features.grid import Grid, exclude
 from fcmseg.features.windows import local, reconstructed
 from fcmseg.methods.base import Maps, Method
-from fcmseg.threads import in_parallel
+from fcmseg.runtime.threads import in_parallel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +103,7 @@ class FCMS(EnFCM):
         grid.scene.memo["floored"] = floored
         return Grid(floored[:-1], grid.scene)
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         rule = self._floored_rule()
         if not isinstance(settings.init, np.ndarray):
             start = fit_centers(self.rule({}), data.sketch, settings).centers

@@ -7,23 +7,23 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.peaks import large_peaks
-from fcmseg.clustering.samples import Samples, few_distinct, joined
-from fcmseg.clustering.small_classes import OUTLIERS, without_far
-from fcmseg.clustering.tissues import fit_tissues
-from fcmseg.dataset import Prepared
+from fcmseg.brain.bias import estimate_field
+from fcmseg.brain.head import find_air, find_fringe, has_skull
+from fcmseg.brain.partial_volume import flattest, pure_extremes, tissue_fractions
+from fcmseg.brain.tissues import fit_tissues
+from fcmseg.cluster.fitting import FitSettings
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.peaks import large_peaks
+from fcmseg.cluster.samples import Samples, few_distinct, joined
+from fcmseg.cluster.small_classes import OUTLIERS, without_far
+from fcmseg.core.dataset import Prepared
+from fcmseg.core.images import Scene
 from fcmseg.errors import InputError, check_number
-from fcmseg.features.bias import estimate_field
 from fcmseg.features.grid import Grid, exclude, to_planes, values_at
-from fcmseg.features.head import find_air, find_fringe, has_skull
-from fcmseg.features.partial_volume import flattest, pure_extremes, tissue_fractions
-from fcmseg.features.smoothing import light_blur
 from fcmseg.image import Image
 from fcmseg.methods.base import Maps, Method
 from fcmseg.methods.spatial import Spatial
-from fcmseg.scene import Scene
+from fcmseg.preprocess.smoothing import light_blur
 
 # By rising intensity.
 TISSUES = {"t1": ("CSF", "GM", "WM"), "t2": ("WM", "GM", "CSF"), "pd": ("WM", "GM", "CSF")}
@@ -133,7 +133,7 @@ class MRI(Spatial):
         peaks = large_peaks(samples, valley=0.85)
         return peaks[[i for i, peak in enumerate(peaks) if i < 2 or peak[0] == peaks[:, 0].min()]]
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         if settings.anchors is not None:
             return super().fit(data, settings)
         if settings.n_classes == 3 and self.small_classes:

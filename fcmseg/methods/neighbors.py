@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, fit_centers
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.rule import NO_LABELS, NO_MEMBERSHIPS, Rule, count_chunks, over_chunks
-from fcmseg.clustering.samples import NO_WEIGHTS
-from fcmseg.dataset import Prepared
+from fcmseg.cluster.fitting import FitSettings, fit_centers
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import NO_LABELS, NO_MEMBERSHIPS, Rule, count_chunks, over_chunks
+from fcmseg.cluster.samples import NO_WEIGHTS
+from fcmseg.core.dataset import Prepared
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.grid import Grid
 from fcmseg.features.lattice import Lattice
@@ -63,7 +63,7 @@ class _InLoop(Windowed):
         """The sums at centers v. The sheet is `fresh` if it holds nothing from an earlier sweep."""
         raise NotImplementedError
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         def exact(centers: np.ndarray) -> np.ndarray:
             return sum(data.map(partial(self._sums, centers)), np.zeros(()))
 

@@ -12,18 +12,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings, fit_centers
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.samples import Samples
-from fcmseg.dataset import Scenes, survey
+from fcmseg.cluster.fitting import FitSettings, fit_centers
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.samples import Samples
+from fcmseg.core.dataset import Scenes, survey
+from fcmseg.core.images import Scene
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.class_values import brightness_order, class_means, class_values
 from fcmseg.features.region_graph import Cues, RegionGraph, region_graph
-from fcmseg.features.space import Features, Space
+from fcmseg.features.scaler import Features, Space
 from fcmseg.features.superpixels import Superpixels, find_superpixels
-from fcmseg.markers import marked_pixels
 from fcmseg.methods.base import Maps, OneImageMethod
-from fcmseg.scene import Scene
+from fcmseg.methods.markers import marked_pixels
 
 # From scripts/fit_region_cues.py, on 25 BSDS500 validation photos.
 CUES = {
@@ -66,7 +66,7 @@ class Regions(OneImageMethod):
         check_number("n_superpixels", self.n_superpixels, at_least=2, at_most=10_000, whole=True)
 
     def run(
-        self, scene: Scene, space: Space, n_classes: int | None, settings: Settings
+        self, scene: Scene, space: Space, n_classes: int | None, settings: FitSettings
     ) -> tuple[Fit, Maps]:
         if isinstance(settings.init, np.ndarray):
             raise InputError("method 'regions' finds its own starts; use markers instead of init")
@@ -89,7 +89,7 @@ class Regions(OneImageMethod):
         return replace(fit, centers=values[order]), Maps(labels, memberships)
 
     def _cluster(
-        self, graph: RegionGraph, partitions: list[np.ndarray], settings: Settings
+        self, graph: RegionGraph, partitions: list[np.ndarray], settings: FitSettings
     ) -> tuple[Fit, np.ndarray]:
         """The fit, and the superpixels' memberships in the order of the first partition."""
         count, rule = partitions[0].max() + 1, self.rule({})

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.centroids import DistanceRule
-from fcmseg.clustering.fitting import Settings
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
-from fcmseg.clustering.variants import EllipsoidRule, MixtureRule
-from fcmseg.dataset import SAMPLE_SIZE, Prepared
+from fcmseg.cluster.centroids import DistanceRule
+from fcmseg.cluster.fitting import FitSettings
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.variants import EllipsoidRule, MixtureRule
+from fcmseg.core.dataset import SAMPLE_SIZE, Prepared
 from fcmseg.errors import InputError, check_choice
 from fcmseg.methods.base import Method
 from fcmseg.methods.fcm import FCM
@@ -89,7 +89,7 @@ class GMM(Method):
     def rule(self, state: dict[str, np.ndarray]) -> Rule:
         return MixtureRule(1.0, covariances=state["covariances"], priors=state["priors"])
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         centers = KMeans().fit(data, settings).centers
         fit = self._mixture(data.sketch, centers, settings, tied=self.covariance == "tied")
         sizes = np.trace(fit.state["covariances"], axis1=1, axis2=2)
@@ -97,7 +97,9 @@ class GMM(Method):
             return self._mixture(data.sketch, centers, settings, tied=True)
         return fit
 
-    def _mixture(self, sketch: Samples, centers: np.ndarray, settings: Settings, tied: bool) -> Fit:
+    def _mixture(
+        self, sketch: Samples, centers: np.ndarray, settings: FitSettings, tied: bool
+    ) -> Fit:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
 

@@ -7,20 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.fitting import Settings
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.peaks import large_peaks
-from fcmseg.clustering.samples import Samples
-from fcmseg.clustering.small_classes import fit_any_size
-from fcmseg.dataset import Prepared
+from fcmseg.cluster.fitting import FitSettings
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.peaks import large_peaks
+from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.small_classes import fit_any_size
+from fcmseg.core.dataset import Prepared
+from fcmseg.core.images import Scene
 from fcmseg.errors import check_number
-from fcmseg.features import smoothing
 from fcmseg.features.grid import Grid
-from fcmseg.features.impulses import remove_impulses
-from fcmseg.features.noise import measure_noise, noise_patches
-from fcmseg.features.padding import find_padding
 from fcmseg.methods.base import Maps, Method
-from fcmseg.scene import Scene
+from fcmseg.preprocess import smoothing
+from fcmseg.preprocess.impulses import remove_impulses
+from fcmseg.preprocess.noise import measure_noise, noise_patches
+from fcmseg.preprocess.padding import find_padding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +69,7 @@ class Spatial(Method):
         planes = smoothing.smooth(grid.planes, grid.scene.spacing, sigmas, noise.span, self.folded)
         return Grid(planes, grid.scene)
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         if not self.small_classes or settings.anchors is not None:
             return super().fit(data, settings)
         return fit_any_size(self.rule({}), data.sketch, settings, self.peaks)

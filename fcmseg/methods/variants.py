@@ -7,20 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.clustering.centroids import IntervalRule
-from fcmseg.clustering.fitting import Settings, fit_centers, without_outliers
-from fcmseg.clustering.loop import Fit
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
-from fcmseg.clustering.seeding import squared_distances
-from fcmseg.clustering.variants import (
+from fcmseg.cluster.centroids import IntervalRule
+from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.seeding import squared_distances
+from fcmseg.cluster.variants import (
     EllipsoidRule,
     KernelRule,
     NoiseRule,
     PossibilisticRule,
     class_variances,
 )
-from fcmseg.dataset import Prepared
+from fcmseg.core.dataset import Prepared
 from fcmseg.errors import check_number
 from fcmseg.features.grid import Grid
 from fcmseg.methods.base import Maps, Method, fit_rule
@@ -36,7 +36,7 @@ class _AfterFCM(Method):
         """The scales that the variant then holds fixed, one row a class."""
         raise NotImplementedError
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         fcm, c = Rule(self.m or 2.0), settings.n_classes - self.n_outlier_classes
         bulk = without_outliers(data.sketch, c)
         centers = fit_centers(fcm, bulk, settings.first_classes(c)).centers
@@ -130,7 +130,7 @@ class Noise(_AfterFCM):
     def rule(self, state: State) -> Rule:
         return NoiseRule(self.m or 2.0, cost=state["cost"][0])
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         """The outliers have no center in the fit, so report their weighted mean."""
         fit = super().fit(data, settings)
         sums = data.sums(self.rule(fit.state), fit.centers)
@@ -174,7 +174,7 @@ class GK(Method):
     def rule(self, state: State) -> Rule:
         return EllipsoidRule(self.m or 2.0, covariances=state.get("covariances"))
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         fcm, rule = Rule(self.m or 2.0), self.rule({})
         centers = fit_centers(fcm, data.sketch, settings).centers
         c, p = centers.shape
@@ -209,7 +209,7 @@ class IT2(Method):
         m = self.m or 2.0
         return IntervalRule(m, fuzzifiers=(1 + (m - 1) / self.spread, 1 + (m - 1) * self.spread))
 
-    def fit(self, data: Prepared, settings: Settings) -> Fit:
+    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
         centers = fit_centers(Rule(self.m or 2.0), data.sketch, settings).centers
         return super().fit(data, replace(settings, init=centers))
 

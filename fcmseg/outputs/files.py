@@ -18,10 +18,10 @@ from fcmseg.io.formats import split_name, writer_of
 from fcmseg.io.picture import encode_png
 from fcmseg.outputs.choices import CLASS_MAPS, MAPS, MEASURED_MAPS
 from fcmseg.outputs.names import Names
-from fcmseg.palette import label_colors
-from fcmseg.record import (
+from fcmseg.outputs.record import (
     unfinished,
 )
+from fcmseg.palette import label_colors
 
 if TYPE_CHECKING:
     from fcmseg.result import Segmentation

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fcmseg.io.formats import is_zarr, split_name
-from fcmseg.record import Record, checksum, read_record, signature
+from fcmseg.outputs.record import Record, checksum, read_record, signature
 
 # A header's voxels are in a file of the same name with one of these suffixes.
 _RAW = (".raw", ".raw.gz", ".zraw")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fcmseg.io.formats import split_name
 from fcmseg.outputs.identity import belongs_to_another
-from fcmseg.record import Record, record_path
+from fcmseg.outputs.record import Record, record_path
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from fcmseg.outputs.files import (
 )
 from fcmseg.outputs.identity import belongs_to_another, identity_of
 from fcmseg.outputs.names import Names, free_names
-from fcmseg.record import (
+from fcmseg.outputs.record import (
     Record,
     atomic,
     check_free,
@@ -37,7 +37,7 @@ from fcmseg.record import (
     unfinished,
     write_record,
 )
-from fcmseg.threads import in_parallel, using_threads
+from fcmseg.runtime.threads import in_parallel, using_threads
 
 if TYPE_CHECKING:
     from fcmseg.result import Segmentation

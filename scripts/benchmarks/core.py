@@ -12,9 +12,9 @@ from measuring import kmeans, peak_bytes, photo, seconds, versus
 from skfuzzy import cmeans
 
 import fcmseg
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
-from fcmseg.threads import using_threads
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.runtime.threads import using_threads
 
 C = 5
 PHOTOS = {0.5: "astronaut", 2: "rocket", 12: "coffee"}

@@ -16,9 +16,9 @@ from measuring import seconds, versus
 from sklearn.cluster import KMeans
 
 import fcmseg
-from fcmseg.clustering.rule import Rule
-from fcmseg.clustering.samples import Samples
-from fcmseg.threads import using_threads
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.runtime.threads import using_threads
 
 PHOTO = Path(__file__).parents[2] / "sample_images" / "chelsea.png"
 

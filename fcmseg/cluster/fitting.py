@@ -1,0 +1,162 @@
+"""From samples to fitted centers: starts, restarts, the fuzzifier, and what can go wrong."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fcmseg.cluster.loop import (
+    MAX_ITER,
+    TOL,
+    Fit,
+    Stopping,
+    Sweep,
+    center_change,
+    iterate,
+    iterate_quickly,
+    iterate_with_sketch,
+    membership_change,
+)
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.seeding import STARTS, Start
+from fcmseg.errors import InputError, check_choice, check_number
+
+
+@dataclass(frozen=True, eq=False)
+class FitSettings:
+    """The options of a fit that every method shares. An array `init` is in feature units.
+
+    `anchors` (c, p + 1) holds the weighted sums and weights of samples whose class is known.
+    """
+
+    n_classes: int
+    init: str | Start | np.ndarray = "k-means++"
+    n_init: int = 1
+    max_iter: int = MAX_ITER
+    tol: float = TOL
+    stop: str = "centers"
+    random_state: int | None = 0
+    anchors: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        check_number("n_init", self.n_init, at_least=1, whole=True)
+        check_number("max_iter", self.max_iter, at_least=1, whole=True)
+        check_number("tol", self.tol, at_least=0)
+        check_choice("stop", self.stop, ("centers", "memberships"))
+        if self.random_state is not None:
+            check_number("random_state", self.random_state, at_least=0, whole=True)
+        if isinstance(self.init, str):
+            check_choice("init", self.init, STARTS)
+        elif isinstance(self.init, np.ndarray) and len(self.init) != self.n_classes:
+            raise InputError(f"init has {len(self.init)} centers for {self.n_classes} classes")
+
+    def first_classes(self, count: int) -> FitSettings:
+        init = self.init[:count] if isinstance(self.init, np.ndarray) else self.init
+        anchors = None if self.anchors is None else self.anchors[:count]
+        return replace(self, n_classes=count, init=init, anchors=anchors)
+
+    def stopping(self, rule: Rule, samples: Samples) -> Stopping:
+        change = center_change if self.stop == "centers" else membership_change(rule, samples)
+        return Stopping(self.max_iter, self.tol, change)
+
+
+def fit_centers(
+    rule: Rule, sketch: Samples, settings: FitSettings, exact: Sweep | None = None
+) -> Fit:
+    """Fit `sketch` from each start, keep the lowest objective, and finish on the `exact` sweep."""
+    stopping = settings.stopping(rule, sketch)
+    sweep: Sweep = partial(rule.sums, sketch)
+    if settings.anchors is not None:
+        sweep = _anchored(sweep, settings.anchors)
+        exact = exact and _anchored(exact, settings.anchors)
+    if isinstance(settings.init, np.ndarray):
+        fit = Fit(settings.init.astype(np.float64))
+        fit = fit if exact else iterate(rule, sweep, fit, stopping)
+    else:
+        start = STARTS[settings.init] if isinstance(settings.init, str) else settings.init
+        rng = np.random.default_rng(settings.random_state)
+        rough = replace(stopping, tol=50 * stopping.tol) if exact else stopping
+        loop = iterate_quickly if exact else iterate
+        fits = (
+            loop(rule, sweep, Fit(start(sketch, settings.n_classes, rule, rng)), rough)
+            for _ in range(settings.n_init)
+        )
+        fit = min(fits, key=lambda fit: fit.objective[-1])
+    # Some variants carry further rows in their samples, and others further columns in centers.
+    n_features = min(len(sketch.x), fit.centers.shape[1])
+    return iterate_with_sketch(rule, exact, sweep, fit, stopping, n_features) if exact else fit
+
+
+def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:
+    """Known samples keep a membership of 1 (Bensaid 1996), so their sums never change."""
+
+    def with_anchors(centers: np.ndarray) -> np.ndarray:
+        sums = sweep(centers)
+        known, weight = anchors[:, :-1], anchors[:, -1:]
+        sums[:, : anchors.shape[1]] += anchors
+        misses = weight * centers[:, : known.shape[1]] - known
+        sums[:, -1] += (misses**2 / np.maximum(weight, 1e-30)).sum(axis=1)
+        return sums
+
+    return with_anchors
+
+
+def without_outliers(samples: Samples, n_classes: int) -> Samples:
+    """Leave out what lies over three times as far from the median as 95% of the samples do.
+
+    Robust methods start from the rest, since k-means++ and FCM give a far outlier its own class.
+    """
+    distances = np.linalg.norm(samples.x.T - samples.quantiles([0.5]), axis=1)
+    near = distances <= 3 * Samples(distances[None], samples.weights).quantiles([0.95]).item()
+    return samples.narrowed(near, n_classes)
+
+
+def safe_fuzzifier(samples: Samples) -> float:
+    """2, unless that would pull all centers onto the mean (Yu, Cheng and Huang 2004)."""
+    if len(samples.x) < 4:  # the limit is 3 or more
+        return 2.0
+    w = samples.w / samples.w.sum()
+    deviations = samples.x - (samples.x @ w)[:, None]
+    directions = deviations / np.maximum(np.linalg.norm(deviations, axis=0), 1e-30)
+    top = np.linalg.eigvalsh((directions * w) @ directions.T)[-1]
+    limit = 1 / (1 - 2 * top) if top < 0.5 else np.inf
+    # Some centers merge before all do, so stay well below the limit.
+    return 2.0 if limit > 2.25 else round(1 + max((limit - 1) / 2, 0.02), 3)
+
+
+def unconverged(fit: Fit) -> tuple[str, ...]:
+    if fit.converged:
+        return ()
+    return (f"the fit did not converge in {fit.n_iter} iterations; raise max_iter",)
+
+
+def class_spreads(samples: Samples, centers: np.ndarray) -> np.ndarray:
+    """The median distance, a feature, from each center to its samples. Outliers do not move it."""
+    few = samples.thinned(2048)
+    nearest = Rule().assign(few, centers)[0] - 1
+    distances = np.sqrt(((few.x.T - centers[nearest]) ** 2).mean(axis=1))
+    order = np.lexsort((distances, nearest))
+    weights = np.bincount(nearest, few.w, len(centers))
+    middles = np.searchsorted(few.w[order].cumsum(), weights.cumsum() - weights / 2)
+    return np.where(weights > 0, distances[order[middles.clip(0, len(few) - 1)]], distances.min())
+
+
+def doubts(fit: Fit, m: float, samples: Samples) -> list[str]:
+    """Reasons not to trust a fit."""
+    found = list(unconverged(fit))
+    # Centers have merged if they are much closer to each other than to the samples around them.
+    spreads = class_spreads(samples, fit.centers)
+    # Even the halves of one Gaussian are 4 spreads apart. Ellipsoids may be concentric.
+    least = 0.02 if "covariances" in fit.state else 0.75
+    apart = np.linalg.norm(fit.centers[:, None] - fit.centers, axis=2)
+    merged = np.flatnonzero((apart <= least * np.maximum.outer(spreads, spreads)).sum(axis=1) > 1)
+    if len(merged):
+        smaller = f", an m below {m:g}" if m > 1 else ""
+        found.append(
+            f"the centers of classes {', '.join(str(i + 1) for i in merged)} collapsed onto "
+            f"each other; use fewer classes{smaller} or other starting centers"
+        )
+    return found

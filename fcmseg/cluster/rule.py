@@ -1,0 +1,88 @@
+"""The two steps of fuzzy c-means. Variants override them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from fcmseg.cluster.samples import Samples
+from fcmseg.kernels.layout import CHUNK
+from fcmseg.runtime.threads import in_parallel
+
+_WIDE = 8  # from this many features on, a tile no longer fits the L1 cache
+_NO_SUMS = np.empty((0, 0, 0))
+NO_MEMBERSHIPS = np.empty((0, 0), np.float32)
+NO_LABELS = np.empty(0, np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Memberships from centers (c, p), and centers from sums that add up over any split."""
+
+    m: float = 2.0
+
+    scatter: ClassVar[bool] = False  # p * p second moments come before the sums' last column
+
+    @property
+    def additive(self) -> bool:
+        """False if the sums need all samples at once, so that only a sketch can be fitted."""
+        return True
+
+    def sums(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
+        """(c, p + 2): a class's sum of a x and of a = w u^m. The last column adds up to J."""
+        p = len(samples.x)
+        rows = np.zeros((count_chunks(len(samples)), len(centers), p + 2 + self.scatter * p * p))
+        self._sweep(samples, centers, rows, NO_MEMBERSHIPS, NO_LABELS)
+        return rows.sum(axis=0)
+
+    def update(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        """The next centers. One that attracts nothing stays where it is."""
+        p = centers.shape[1]
+        mass = sums[:, p : p + 1]
+        return np.divide(sums[:, :p], mass, out=centers.copy(), where=mass > 0)
+
+    def assign(self, samples: Samples, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Labels (n,) from 1 and memberships (c, n); both are 0 for excluded samples."""
+        return self._maps(samples, centers, len(centers))
+
+    def weights(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
+        """w u^m as (c, n), for a sketch."""
+        return self.assign(samples, centers)[1] ** self.m * samples.w
+
+    def objective(self, samples: Samples, centers: np.ndarray) -> float:
+        return float(Rule.sums(self, samples, centers)[:, -1].sum())
+
+    def kernel(self, centers: np.ndarray) -> Callable[..., None]:
+        """A kernel with the arguments of `sweep`."""
+        from fcmseg.kernels.sweep import sweep
+
+        p = centers.shape[1]
+        return partial(sweep, (p - 1) // 3 * 3 if p >= _WIDE else None)
+
+    def _maps(
+        self, samples: Samples, centers: np.ndarray, n_maps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        labels, maps = (
+            np.empty(len(samples), np.uint8),
+            np.empty((n_maps, len(samples)), np.float32),
+        )
+        self._sweep(Samples(samples.x), centers, _NO_SUMS, maps, labels)
+        return labels, maps
+
+    def _sweep(self, samples: Samples, centers: np.ndarray, *outputs: np.ndarray) -> None:
+        v = np.array(centers[:, : len(samples.x)], np.float32, order="C")
+        inputs = samples.x, samples.kernel_weights, v, float(self.m)
+        over_chunks(partial(self.kernel(centers), *inputs, *outputs), len(samples), v.size)
+
+
+def count_chunks(n_samples: int) -> int:
+    return -(-n_samples // CHUNK)
+
+
+def over_chunks(task: Callable[[int, int], None], n_samples: int, work_a_sample: int) -> None:
+    # Waking a thread costs as much as about 128 chunks of the smallest problem.
+    in_parallel(task, count_chunks(n_samples), max(1, 128 // work_a_sample))

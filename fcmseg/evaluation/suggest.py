@@ -1,0 +1,125 @@
+"""Help in choosing the number of classes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fcmseg.cluster.count import MOST_CLASSES, Count, condensed
+from fcmseg.cluster.fitting import safe_fuzzifier
+from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.validity import DIRECTIONS, Ratings, rate_counts
+from fcmseg.core.dataset import Prepared, Scenes, survey
+from fcmseg.errors import InputError, check_choice, check_number
+from fcmseg.figures import indices
+from fcmseg.figures.canvas import figure_of
+from fcmseg.image import AUTO, Auto
+from fcmseg.inputs import load_scene
+from fcmseg.io import as_image
+from fcmseg.methods.base import Method, OneImageMethod
+from fcmseg.pipeline.counting import count_of, for_counting
+from fcmseg.pipeline.options import Request
+from fcmseg.runtime.jsonable import jsonable
+from fcmseg.runtime.threads import using_threads
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion(Count):
+    """A recommended number of classes, with the usual validity indices as second opinions.
+
+    Attributes
+    ----------
+    best : int
+        The recommendation; what `n_classes="auto"` takes.
+    weak : bool
+        Other counts are about as defensible.
+    reason : str
+        The evidence, in words.
+    m : float
+        The fuzzifier of the fits behind the indices.
+    notes : tuple of str
+        What was decided from the data, such as padding that was left out.
+    """
+
+    m: float
+    notes: tuple[str, ...]
+    _sketch: Samples = field(repr=False)
+    _most: int = field(repr=False)
+    _random_state: int | None = field(repr=False)
+
+    @cached_property
+    def _ratings(self) -> Ratings:
+        rng = np.random.default_rng(self._random_state)
+        return rate_counts(condensed(self._sketch, rng)[0], self._most, self.m, rng)
+
+    @property
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each count, with `n_classes` and every index. Computed on first use."""
+        columns = self._ratings.columns
+        return [
+            {"n_classes": count} | {name: float(values[i]) for name, values in columns.items()}
+            for i, count in enumerate(self._ratings.counts)
+        ]
+
+    @property
+    def choices(self) -> dict[str, int | None]:
+        """The count that each index prefers."""
+        return {index: self._ratings.choice(index) for index in DIRECTIONS}
+
+    def plot(self, kind: str = "all", ax: Axes | None = None) -> Figure:
+        """Draw "all", one index by its name, or the "silhouettes" of the recommended count."""
+        check_choice("kind", kind, ("all", "silhouettes", *DIRECTIONS))
+        if kind == "all" and ax is None:
+            return indices.all_indices(self._ratings, self.best, str(self))
+        if kind in ("all", "silhouettes"):  # one Axes has room for one panel
+            count = min(self.best, self._ratings.counts[-1])
+            return figure_of(indices.silhouettes(self._ratings, count, ax))
+        return figure_of(indices.index_curve(self._ratings, kind, self.best, ax))
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON values, with None for an index that is undefined or infinite."""
+        names = ("best", "weak", "reason", "m", "notes", "choices", "table")
+        return jsonable({name: getattr(self, name) for name in names})
+
+
+def suggest_classes(
+    image: Any,
+    max_classes: int = MOST_CLASSES,
+    *,
+    method: str | Method = "auto",
+    m: float | None = None,
+    mask: Any = None,
+    channel_axis: int | Auto | None = AUTO,
+    spacing: Any = None,
+    features: Any = "auto",
+    random_state: int | None = 0,
+    n_threads: int | None = None,
+) -> Suggestion:
+    """Recommend from 2 to `max_classes` classes, by counting the peaks of the image's values.
+
+    The values are those of the pixels that `method` would cluster, after its bias correction and
+    with the noise smoothed. The other arguments are those of `segment`.
+    """
+    check_number("max_classes", max_classes, at_least=2, at_most=64, whole=True)
+    request = Request.of("auto", features, method, m, random_state=random_state)
+    image = as_image(image, channel_axis=channel_axis, spacing=spacing)
+    chosen = request.method_for(image)
+    if isinstance(chosen, OneImageMethod):
+        raise InputError(f"method {chosen.name!r} has a count of its own: use n_classes='auto'")
+    with using_threads(n_threads):
+        scene = load_scene(image, chosen, request.features, mask)[0]
+        dataset = Scenes([lambda: scene], image.name)
+        data = Prepared(dataset, survey(dataset, request.features, 2), chosen.prepare, 2)
+        data = for_counting(data, chosen)
+        count, sketch = count_of(data, chosen, random_state, max_classes), data.sketch
+    m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(sketch)
+    return Suggestion(
+        count.best, count.weak, count.reason, m, scene.notes, sketch, max_classes, random_state
+    )

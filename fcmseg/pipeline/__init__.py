@@ -1,0 +1,1 @@
+"""The way from an image to its result. Start reading at `run.py`."""

@@ -1,0 +1,113 @@
+"""The number of classes in a dataset, for `suggest_classes` and `n_classes="auto"`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fcmseg.cluster.count import MOST_CLASSES, Count, count_classes
+from fcmseg.cluster.samples import Samples, few_distinct, joined
+from fcmseg.core.dataset import Prepared
+from fcmseg.core.images import Scene
+from fcmseg.features.grid import Grid
+from fcmseg.features.scaler import Space
+from fcmseg.methods import MRI, Method, Spatial
+
+_SPIKE = 0.002  # of the pixels
+_FLAT_SHARE = 0.35  # of the pixels of a drawing, even as a JPEG
+_LINE_CONTRAST = 0.2  # of the range
+_MOST_EDGES = 0.5  # of the pixels; more are the image, and not its edges
+_STEEP = 8.03  # times the usual step between neighbors; not whole, or integers would tie
+
+
+def counting_method(method: Method) -> Method:
+    """Whose filter the count sees. Noise hides peaks, and the published filters invent some."""
+    return method if isinstance(method, Spatial) or not method.keeps_units else Spatial()
+
+
+def for_counting(data: Prepared, method: Method) -> Prepared:
+    """The data under that filter. A few exact values have no noise to take out."""
+    if (counter := counting_method(method)) is method:
+        return data
+    plain = replace(data, prepare=Method().prepare)
+    few = few_distinct(plain.sketch.x, MOST_CLASSES + 1).shape[1] <= MOST_CLASSES
+    return plain if few else replace(data, prepare=counter.prepare)
+
+
+def count_of(
+    data: Prepared, method: Method, random_state: int | None, most: int = MOST_CLASSES
+) -> Count:
+    """`data` are from `for_counting`."""
+    samples, unfiltered = _evidence(data) if data.space.invertible else (data.sketch, None)
+    count = count_classes(samples, most, random_state, unfiltered)
+    if isinstance(method, MRI) and count.weak and most >= 3:
+        return Count(3, True, "the peaks are not well separated, so it is a brain's three tissues")
+    return count
+
+
+def _evidence(data: Prepared) -> tuple[Samples, Samples | None]:
+    """The features without blended edges: after the filter and, if that is of use, before it."""
+    parts, *pieces = zip(*data.map(partial(_draw, data.space, data.sample_size)), strict=True)
+    filtered, (raw, smooth) = joined(parts), (np.concatenate(p, axis=-2) for p in pieces)
+    if not filtered.w.all():  # The user's weights may leave nothing of a sample.
+        return data.sketch, None
+    values, inks = raw[0, 2], _inks(raw / (np.abs(raw).max() or 1))
+    kept = ~_on_slopes(smooth) if inks is None else inks
+    if kept.mean() < 1 - _MOST_EDGES or not np.ptp(values[kept], axis=0).any():
+        inks, kept = None, np.ones_like(kept)
+    plain = Samples(data.space.from_values(values).T, filtered.weights).select(kept)
+    if inks is not None:
+        return plain, None
+    # Clipping and impulses make false peaks at the ends.
+    at_an_end = max((values == end).sum(axis=0).max() for end in (values.min(0), values.max(0)))
+    filtered = data.sketch if kept.mean() > 1 - _SPIKE else filtered.select(kept)
+    return filtered, None if at_an_end > 2 + _SPIKE * len(values) else plain
+
+
+def _draw(space: Space, count: int, grid: Grid) -> tuple[Samples, np.ndarray, np.ndarray]:
+    """Some pixels' features, and their crosses before and after the filter."""
+    scene, at = grid.scene, grid.scene.sample(count)
+    raw = _crosses(scene, space.channels(scene), at) / space.white(scene)
+    return grid.sample_at(at), raw, _crosses(scene, np.moveaxis(grid.planes, 0, -1), at)
+
+
+def _inks(crosses: np.ndarray) -> np.ndarray | None:
+    """A drawing's flat areas and thin lines, or None if this is no drawing."""
+    values, steps = crosses[0, 2], crosses - crosses[:, 2:3]
+    flat: Any = ~steps[:, 1:4].any(axis=(0, 1, 3))
+    # Not judged on the ground, since a photo may have a clipped one.
+    ground = (values == np.median(values[flat], axis=0)).all(axis=1) if flat.any() else flat
+    if ground.all() or flat[~ground].mean() < _FLAT_SHARE:
+        return None
+    # Sharp resampling and JPEG leave faint flat ripples beside an edge.
+    far = np.linalg.norm(steps, axis=-1).max(axis=(0, 1))
+    size = np.linalg.norm(np.ptp(values, axis=0))
+    flat &= (far == 0) | (far > _LINE_CONTRAST * size)
+    least = (_LINE_CONTRAST * size) ** 2
+    return flat | ((steps[:, 0] * steps[:, 4]).sum(axis=-1) > least).any(axis=0)
+
+
+def _on_slopes(crosses: np.ndarray) -> np.ndarray:
+    """The pixels that lie between their neighbors, on a slope too steep for noise."""
+    values = crosses[0, 2]
+    before, after = crosses[:, 1] - values, crosses[:, 3] - values
+    usual = np.median(np.linalg.norm(after, axis=-1).max(axis=0))
+    rise = np.linalg.norm(after - before, axis=-1)
+    between = (before * after).sum(axis=-1) < -0.1 * rise**2  # and not just beside a sharp edge
+    steep = np.any((rise > _STEEP * usual) & between, axis=0)
+    # A rare class beyond the others is mostly rim, and would vanish.
+    low, high = np.quantile(values, [0.01, 0.99], axis=0, method="nearest")
+    return steep & ((low <= values) & (values <= high)).all(axis=1)
+
+
+def _crosses(scene: Scene, channels: np.ndarray, pixels: tuple[np.ndarray, ...]) -> np.ndarray:
+    """(axes, 5, n, channels): some pixels, each with two more on either side along each axis."""
+    at = np.array(pixels)[:, None, None]
+    moved = at + np.eye(3, dtype=int)[..., None, None] * np.arange(-2, 3)[:, None]
+    moved = moved.clip(0, np.reshape(scene.shape, (3, 1, 1, 1)) - 1)
+    if scene.inside is not None:
+        moved = np.where(scene.inside[tuple(moved)], moved, at)
+    return channels[tuple(moved)].astype(np.float64)

@@ -1,0 +1,1 @@
+"""Steps that prepare an image for clustering: padding and noise."""

@@ -1,0 +1,148 @@
+"""Averages each pixel with the neighbors that differ from it by no more than noise."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fcmseg.preprocess import patch_mixture
+from fcmseg.runtime.threads import in_parallel
+
+_ANY = 1e11  # a reach that takes in all data, but no excluded pixel
+_BLUR = 0.8  # the guide's width, in pixels
+_WINDOW = 1.5  # the width of the neighbors' weights
+_SELF = 0.6  # a pixel always resembles itself, so a weight of 1 would overrate its own noise
+# Weights fall to 0 at these multiples of the noise in each image, and to 60% at a third of them.
+_IMAGE_REACH = 12.0
+_GUIDE_REACH = 6.0
+_LATER_REACH = 4.4
+_LEARNED_NOISE = 0.26  # about the share of the noise that is left in a learned guide
+# Unanimous neighbors are worth this many times the variance that smoothing leaves. In 2-D that is
+# a step of 5.5 sigma, of which a thin line loses half.
+_VOTE = 350.0
+
+
+def smooth(
+    planes: np.ndarray,
+    spacing: tuple[float, ...],
+    sigmas: np.ndarray,
+    span: float,
+    learn: bool = False,
+) -> np.ndarray:
+    """Denoise planes (features, Z, Y, X), which may be overwritten.
+
+    Similarity is judged on a guide, whose noise is lower than the image's: a light blur, or one
+    that is learned. Every reach is a multiple of the noise, so a clean image stays as it is.
+    """
+    sigma = float(np.linalg.norm(sigmas))
+    if sigma < 1e-4 * span or sigma < 1e-9:
+        return planes
+    steps = _steps(planes.shape[1:], spacing)
+    guide, spare, guide_noise = _guide(planes, steps)
+    if learn and patch_mixture.worth_learning(planes, sigma, span):
+        guide_noise = _LEARNED_NOISE
+        for f in np.flatnonzero(sigmas > 0.1 * sigma):
+            patch_mixture.learn_guide(planes[f], guide[f], sigmas[f])
+    offsets, closeness = _window(steps)
+    reaches = _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma
+    _average(planes, guide, offsets, closeness, *reaches, spare)
+    smoothed, spare = spare, guide
+    # Where noise still matters beside the span, average further. Elsewhere that only costs detail.
+    left = sigma * _noise_left(closeness)
+    harm = left * min(3 / len(planes), 1) ** 0.5  # Noise across the classes' few axes does none.
+    for done in range(int(np.clip(100 * harm / max(span, sigma) - 1, 0, 4))):
+        reach = _LATER_REACH * left * 0.85**done
+        _average(smoothed, smoothed, offsets, closeness, np.inf, reach, spare)
+        smoothed, spare = spare, smoothed
+    return smoothed
+
+
+def vote(planes: np.ndarray, spacing: tuple[float, ...], sigma: float, centers: np.ndarray) -> None:
+    """Where noise leaves a pixel's class in doubt, let its neighbors' classes decide. In place.
+
+    An outvoted pixel is moved just across the class boundary, so its memberships stay soft.
+    """
+    from fcmseg.kernels.smoothing import follow_neighbors, nearest_and_contested
+
+    p, *shape = planes.shape
+    offsets, closeness = _window(_steps(planes.shape[1:], spacing))
+    penalty = _VOTE * (sigma * _noise_left(closeness)) ** 2 / p
+    v = np.array(centers, np.float32, order="C")
+    labels, contested = np.empty((2, *shape), np.uint8)
+    flat = planes.reshape(p, -1), v, penalty, labels.ravel(), contested.ravel()
+    in_parallel(partial(nearest_and_contested, *flat), labels.size, 2**15)
+    inputs = planes, v, labels, contested, offsets, closeness.astype(np.float32), penalty
+    _over_rows(partial(follow_neighbors, *inputs), planes)
+
+
+def light_blur(planes: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+    """A light linear blur that ignores excluded pixels."""
+    return _guide(planes, _steps(planes.shape[1:], spacing))[0]
+
+
+def _steps(shape: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:
+    """The spacing in units of the finest; very large along an axis of one pixel."""
+    steps = np.where(np.array(shape) > 1, spacing, 1e3 * max(spacing))
+    return steps / steps.min()
+
+
+def _guide(planes: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The blurred planes, a spare array of their shape, and the share of noise that is left."""
+    buffers = [np.empty_like(planes), np.empty_like(planes)]
+    guide, noise_left = planes, 1.0
+    for axis in np.flatnonzero((steps < 3) | (steps == steps.min())):
+        bell = np.exp(-0.5 * (np.array([-1, 0, 1]) * steps[axis] / _BLUR) ** 2)
+        bell /= bell.sum()
+        # Blurring and adding back the blurred residual keeps the contrast of thin sheets.
+        taps = (2 * np.pad(bell, 1) - np.convolve(bell, bell))[[2, 0, 1, 3, 4]]
+        offsets = np.zeros((5, 3), np.int64)
+        offsets[:, axis] = 0, -2, -1, 1, 2
+        _average(guide, guide, offsets, taps, np.inf, _ANY, buffers[0])
+        guide, noise_left = buffers[0], noise_left * float(np.linalg.norm(taps))
+        buffers.reverse()
+    return guide, buffers[0], noise_left
+
+
+def _window(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets within 2.5 of the finest steps, nearest first, and their weights."""
+    offsets = np.mgrid[-2:3, -2:3, -2:3].reshape(3, -1).T
+    squared = ((offsets * steps) ** 2).sum(axis=1)
+    order = np.argsort(squared, kind="stable")[: (squared <= 6.25).sum()]
+    closeness = np.exp(-0.5 * squared[order] / _WINDOW**2)
+    closeness[0] = _SELF
+    return offsets[order], closeness
+
+
+def _noise_left(closeness: np.ndarray) -> float:
+    """The share of the noise after a pass. Similarity weights leave more than a plain mean."""
+    return 1.3 * float(np.linalg.norm(closeness) / closeness.sum())
+
+
+def _over_rows(task: Callable[[int, int], None], planes: np.ndarray) -> None:
+    _, depth, height, width = planes.shape
+    in_parallel(task, depth * height, 1 + 2**14 // width)
+
+
+def _average(
+    x: np.ndarray,
+    guide: np.ndarray,
+    offsets: np.ndarray,
+    closeness: np.ndarray,
+    x_reach: float,
+    guide_reach: float,
+    out: np.ndarray,
+) -> None:
+    from fcmseg.kernels.smoothing import average_similar
+
+    inputs = (
+        x,
+        guide,
+        offsets,
+        closeness.astype(np.float32),
+        float(x_reach),
+        float(guide_reach),
+        out,
+    )
+    _over_rows(partial(average_similar, *inputs), x)

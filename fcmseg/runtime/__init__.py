@@ -1,0 +1,1 @@
+"""Threads, progress, memory limits and text for the terminal."""
