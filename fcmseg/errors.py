@@ -1,10 +1,15 @@
 """The errors and warnings that users can cause."""
 
+import inspect
 import math
+import os
+import traceback
 import warnings
 from collections.abc import Collection, Iterable
 from importlib import import_module
+from itertools import takewhile
 from numbers import Integral, Real
+from pathlib import Path
 from types import ModuleType
 
 
@@ -20,10 +25,15 @@ class FitWarning(UserWarning):
     """The fit finished, but its result is doubtful."""
 
 
-def warn(name: str, doubts: Iterable[str], depth: int = 0) -> None:
-    """A `FitWarning` for each doubt, from the line that called our caller, or `depth` above."""
+def warn(name: str, doubts: Iterable[str]) -> None:
+    """Raise a `FitWarning` for each doubt, from the user's line that called this package."""
+    package = f"{Path(__file__).parent}{os.sep}"
     for doubt in doubts:
-        warnings.warn(f"{name}: {doubt}", FitWarning, stacklevel=3 + depth)
+        files = (
+            frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe())
+        )
+        ours = sum(1 for _ in takewhile(lambda file: file.startswith(package), files))
+        warnings.warn(f"{name}: {doubt}", FitWarning, stacklevel=ours + 1)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -21,15 +21,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fcmseg.cluster.fitting import FitSettings, doubts, safe_fuzzifier
 from fcmseg.cluster.loop import MAX_ITER, TOL
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.seeding import searching
-from fcmseg.core.dataset import Prepared, Scenes
-from fcmseg.core.images import Scene
+from fcmseg.core.dataset import SCALE_SAMPLE_SIZE, Dataset, InMemory
+from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.errors import FitWarning, InputError, check_choice, check_number
-from fcmseg.features.grid import Grid
-from fcmseg.features.scaler import Features, Space
+from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.methods import Method, make_method
+from fcmseg.methods.base import TrainingData
+from fcmseg.pipeline.model import center_values
 from fcmseg.runtime.threads import using_threads
-from fcmseg.training import center_values
 
 TABLE_METHODS = (
     "fcm", "kmeans", "kmedians", "kmedoids", "gmm", "pcm", "pfcm", "noise", "kernel", "gk", "it2",
@@ -103,27 +102,31 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centers. A sample of weight 2 counts as two samples."""
         check_number("n_clusters", self.n_clusters, at_least=1, at_most=255, whole=True)
-        method, (scene, unit_weight) = self._chosen_method(), self._scene(X, sample_weight, True)
-        if scene.n_inside < self.n_clusters:
-            raise InputError(f"n_samples={scene.n_inside} is under n_clusters={self.n_clusters}")
-        space = Space(Features("raw"), self.n_features_in_)
-        space = method.adapt(space.scaled_to(space.unscaled(scene, scene.sample(2**12))))
-        data = Prepared(Scenes([lambda: scene], scene.name), space, method.prepare, self.n_clusters)
+        method, (table, unit_weight) = self._chosen_method(), self._table(X, sample_weight, True)
+        if table.n_inside < self.n_clusters:
+            raise InputError(f"n_samples={table.n_inside} is under n_clusters={self.n_clusters}")
+        scaler = FeatureScaler(Features("raw"), self.n_features_in_)
+        scaler = scaler.scaled_to(scaler.unscaled(table, table.sample(SCALE_SAMPLE_SIZE)))
+        scaler = method.adjust_scaler(scaler)
         with using_threads(self.n_threads):
-            method = replace(method, m=method.m or _quick(safe_fuzzifier(data.sketch)))
-            fit = method.fit(data, self._settings(space))
+            features = _features(table, method, scaler)
+            data = TrainingData(Dataset.of(features, table.name), scaler, self.n_clusters)
+            method = replace(method, m=method.m or _quick(safe_fuzzifier(data.coreset)))
+            fit = method.fit(data, self._settings(scaler))
             values = center_values(data, method, fit)
             order, inliers = np.arange(len(values)), slice(len(values) - method.n_outlier_classes)
             if isinstance(self.init, str) or callable(self.init):
                 order[inliers] = np.lexsort(values[inliers].T[::-1])
-            self._method, self._space, self._fit = method, space, fit.reordered(order)
-            [self.labels_] = data.map(self._labels)
-            self._mass = method.rule(self._fit.state).weights(data.sketch, self._fit.centers)
+            self._method, self._scaler, self._fit = method, scaler, fit.reordered(order)
+            self.labels_ = self._labels(features)
+            self._mass = method.rule(self._fit.state).weights(data.coreset, self._fit.centers)
         self._mass = self._mass.sum(axis=1, keepdims=True) * unit_weight
         self.cluster_centers_, self.m_ = values[order], float(method.m or 2)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        self.objective_ = fit.objective[-1] * unit_weight * method.cost_unit(space.scale[0])
-        for doubt in doubts(replace(fit, centers=self._fit.centers[inliers]), self.m_, data.sketch):
+        self.objective_ = fit.objective[-1] * unit_weight * method.cost_unit(scaler.scale[0])
+        for doubt in doubts(
+            replace(fit, centers=self._fit.centers[inliers]), self.m_, data.coreset
+        ):
             warnings.warn(doubt, FitWarning, stacklevel=2)
         return self
 
@@ -134,19 +137,19 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         """
         if not hasattr(self, "cluster_centers_"):
             return self.fit(X, y, sample_weight)
-        scene, unit_weight = self._scene(X, sample_weight)
+        table, unit_weight = self._table(X, sample_weight)
         rule, centers = self._method.rule(self._fit.state), self._fit.centers
         with using_threads(self.n_threads):
-            grid, p = self._grid(scene), centers.shape[1]
-            sums = rule.sums(grid.samples(), centers)[:, : p + 1] * unit_weight
+            features, p = self._encode(table), centers.shape[1]
+            sums = rule.sums(features.samples(), centers)[:, : p + 1] * unit_weight
             sums += np.hstack([self._mass * centers, self._mass])
             self._fit = replace(self._fit, centers=rule.update(sums, centers))
-            self.labels_ = self._labels(grid)
+            self.labels_ = self._labels(features)
         if self._method.keeps_units:
-            self.cluster_centers_ = self._space.to_values(self._fit.centers)
+            self.cluster_centers_ = self._scaler.to_values(self._fit.centers)
         else:
-            a = rule.weights(grid.samples(), centers) * unit_weight
-            total = self._mass * self.cluster_centers_ + a @ scene.data[0, :, 0]
+            a = rule.weights(features.samples(), centers) * unit_weight
+            total = self._mass * self.cluster_centers_ + a @ table.data[0, :, 0]
             self.cluster_centers_ = Rule().update(np.hstack([total, sums[:, p:]]), centers)
         self._mass, self.n_iter_ = sums[:, p:], self.n_iter_ + 1
         return self
@@ -168,23 +171,23 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def transform(self, X: Any) -> np.ndarray:
         """The distance to each center, (n_samples, n_clusters)."""
         check_is_fitted(self)
-        rows = self._scene(X)[0].data[0, :, 0]
+        rows = self._table(X)[0].data[0, :, 0]
         metric = getattr(self._method, "distance", "euclidean")
         if self._method.keeps_units:  # centered, since scikit-learn expands the square
-            offset = self._space.offset
+            offset = self._scaler.offset
             return pairwise_distances(rows - offset, self.cluster_centers_ - offset, metric=metric)
         return pairwise_distances(rows, self._fit.centers, metric=metric)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the objective on X."""
         check_is_fitted(self)
-        scene, unit_weight = self._scene(X, sample_weight)
+        table, unit_weight = self._table(X, sample_weight)
         rule, unit = (
             self._method.rule(self._fit.state),
-            self._method.cost_unit(self._space.scale[0]),
+            self._method.cost_unit(self._scaler.scale[0]),
         )
         with using_threads(self.n_threads):
-            objective = rule.objective(self._grid(scene).samples(), self._fit.centers)
+            objective = rule.objective(self._encode(table).samples(), self._fit.centers)
         return -objective * unit_weight * unit
 
     @property
@@ -202,26 +205,26 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         check_number("n_clusters", self.n_clusters, above=method.n_outlier_classes)
         return method
 
-    def _settings(self, space: Space) -> FitSettings:
+    def _settings(self, scaler: FeatureScaler) -> FitSettings:
         init = self.init
-        if callable(init):
-            init = searching(init)
-        elif not isinstance(init, str):
+        if not isinstance(init, str) and not callable(init):
             init = check_array(init, dtype=np.float64, input_name="init")
-            if init.shape[1] != space.n_channels:
-                raise InputError(f"init has {init.shape[1]} features, and X {space.n_channels}")
-            init = space.from_values(init)
+            if init.shape[1] != scaler.n_channels:
+                raise InputError(f"init has {init.shape[1]} features, and X {scaler.n_channels}")
+            init = scaler.from_values(init)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return FitSettings(
             self.n_clusters, init, self.n_init, self.max_iter, self.tol, random_state=seed
         )
 
-    def _scene(self, X: Any, sample_weight: Any = None, reset: bool = False) -> tuple[Scene, float]:
+    def _table(
+        self, X: Any, sample_weight: Any = None, reset: bool = False
+    ) -> tuple[MaskedImage, float]:
         """The table as an image one pixel wide, and what its weights were divided by."""
         rows = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
-        scene = Scene(rows[None, :, None], name="X")
+        table = MaskedImage(rows[None, :, None], name="X")
         if sample_weight is None:
-            return scene, 1.0
+            return table, 1.0
         w = check_array(
             sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
         )
@@ -229,23 +232,29 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             raise InputError(f"sample_weight has shape {w.shape}, but X has {len(rows)} samples")
         if w.min() < 0 or not w.any():
             raise InputError("sample_weight must be 0 or more, and not all weights zero")
-        return replace(scene, weights=(w / w.max()).astype(np.float32)[None, :, None]), w.max()
+        return replace(table, weights=(w / w.max()).astype(np.float32)[None, :, None]), w.max()
 
-    def _grid(self, scene: Scene) -> Grid:
-        return self._method.prepare(self._space.encode(scene))
+    def _encode(self, table: MaskedImage) -> FeatureImage:
+        return _features(table, self._method, self._scaler)
 
-    def _labels(self, grid: Grid) -> np.ndarray:
-        return self._method.assign(grid, self._fit).labels.ravel().astype(np.intp) - 1
+    def _labels(self, features: FeatureImage) -> np.ndarray:
+        return self._method.assign(features, self._fit).labels.ravel().astype(np.intp) - 1
 
     def _predicted(self, X: Any) -> dict[str, np.ndarray]:
         check_is_fitted(self)
-        rows = self._scene(X)[0].data
+        rows = self._table(X)[0].data
         # Whole vectors: a loop's leftover rows round differently, so a row's place would show.
-        scene = Scene(np.pad(rows, ((0, 0), (0, -rows.shape[1] % 64), (0, 0), (0, 0)), "edge"))
+        table = MaskedImage(
+            np.pad(rows, ((0, 0), (0, -rows.shape[1] % 64), (0, 0), (0, 0)), "edge")
+        )
         with using_threads(self.n_threads):
-            maps = self._method.assign(self._grid(scene), self._fit)
+            maps = self._method.assign(self._encode(table), self._fit)
         arrays = {"labels": maps.labels, "memberships": maps.memberships} | maps.extra
         return {name: array[..., 0, : rows.shape[1], 0].T for name, array in arrays.items()}
+
+
+def _features(table: MaskedImage, method: Method, scaler: FeatureScaler) -> FeatureImage:
+    return InMemory(scaler.encode(table)).run(method.steps, "denoise").part
 
 
 def _quick(m: float) -> float:

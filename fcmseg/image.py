@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import reduce
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -60,6 +61,8 @@ class Image:
         The file or folder that was read.
     parts : tuple of Path
         The files, if several were joined.
+    notes : tuple of str
+        What the reader decided. They reach `result.notes`.
     """
 
     data: np.ndarray
@@ -74,6 +77,7 @@ class Image:
     header: Any = None
     path: Path | None = None
     parts: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -92,6 +96,22 @@ class Image:
     def channels_last(self) -> np.ndarray:
         """`data` with a channel axis, also when there is one channel."""
         return self.data[..., None] if self.channel_axis is None else self.data
+
+
+def both_valid(*masks: np.ndarray | None) -> np.ndarray | None:
+    """The pixels that every mask keeps, or None if that is all of them."""
+    partial = [mask for mask in masks if mask is not None and not mask.all()]
+    return reduce(np.logical_and, partial) if partial else None
+
+
+def is_gray(pixels: np.ndarray, inside: np.ndarray | None = None) -> bool:
+    """Whether the channels, which are last, agree at every pixel inside."""
+    for step in (8, 1):  # a few pixels settle it for nearly all color images
+        first, *others = np.moveaxis(pixels[..., ::step, ::step, :], -1, 0)
+        where = True if inside is None else inside[..., ::step, ::step]
+        if any(np.any(first != other, where=where) for other in others):
+            return False
+    return True
 
 
 def white_level(rgb: np.ndarray, top: float | None = None) -> float:

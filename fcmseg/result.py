@@ -50,6 +50,15 @@ class Segmentation:
         Reasons to doubt the fit.
     maps : dict of ndarray
         The method's further maps, each of the spatial shape or with one leading axis.
+    model : Model
+        The classes, to apply to other images or to save.
+
+    Examples
+    --------
+    >>> import fcmseg
+    >>> result = fcmseg.segment(np.array([[0, 1, 9], [1, 10, 10]]), 2, method="fcm")
+    >>> [row["pixels"] for row in result.summary()]
+    [3, 3]
     """
 
     image: Image
@@ -66,6 +75,7 @@ class Segmentation:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     maps: dict[str, np.ndarray] = field(default_factory=dict)
+    model: Any = None
 
     def __post_init__(self) -> None:
         if len(self.class_names) != self.n_classes:

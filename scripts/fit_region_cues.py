@@ -13,10 +13,10 @@ import numpy as np
 from photos import load_photos
 from sklearn.linear_model import LogisticRegression
 
-from fcmseg.core.dataset import Scenes, survey
-from fcmseg.core.images import scene_of
+from fcmseg.core.dataset import Dataset
+from fcmseg.core.images import MaskedImage
 from fcmseg.features.region_graph import Cues, RegionGraph
-from fcmseg.features.scaler import Features
+from fcmseg.features.scaler import Features, fit_scaler
 from fcmseg.io import as_image
 from fcmseg.methods.regions import describe
 
@@ -27,11 +27,11 @@ COUNTS = (300, 150, 100, 70, 50, 35, 25, 18, 12, 8, 5, 3)
 
 def graphs(photo: np.ndarray, truths: list[np.ndarray], kind: str) -> list[tuple]:
     """Graphs of two sets of superpixels, each with its overlaps with every truth's regions."""
-    scene = scene_of(as_image(photo))
-    space = survey(Scenes([lambda: scene], "photo"), Features(FEATURES[kind]), 2)
+    images = Dataset.of(MaskedImage.of(as_image(photo)), "photo")
+    scaler, [image] = fit_scaler(images, Features(FEATURES[kind]), 2)
     found = []
     for seed, count in enumerate((1000, 1100)):
-        _, superpixels, graph = describe(scene, space, count, np.random.default_rng(seed))
+        _, superpixels, graph = describe(image.part, scaler, count, np.random.default_rng(seed))
         overlaps = [np.zeros((len(graph), int(truth.max()) + 1)) for truth in truths]
         for overlap, truth in zip(overlaps, truths, strict=True):
             np.add.at(overlap, (superpixels.owners, truth.ravel()), 1)

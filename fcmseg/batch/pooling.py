@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import fcmseg
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
-from fcmseg.core.images import scene_of
+from fcmseg.core.images import MaskedImage
 from fcmseg.errors import InputError
 from fcmseg.io import as_image, read_labels
 from fcmseg.outputs.record import starts_with
@@ -61,10 +61,10 @@ def _kind(source: Source, settings: BatchSettings) -> str:
         return "in color" if stored.color else _channels(stored.n_channels)
     image = as_image(source.read(), **settings.geometry)
     mask = read_labels(source.fill(settings.mask), image) != 0 if settings.mask else None
-    scene = scene_of(image, mask)
-    if not scene.n_inside:
+    masked = MaskedImage.of(image, mask)
+    if not masked.n_inside:
         raise InputError("has no pixels to segment")
-    return "in color" if scene.color else _channels(scene.data.shape[-1])
+    return "in color" if masked.color else _channels(masked.n_channels)
 
 
 def _channels(count: int) -> str:

@@ -82,7 +82,7 @@ def _segment_and_save(
     image = stored or job.source.read()
     options = settings.geometry | settings.label_options(job.source)
     if stored:
-        check_writable(stored, 2, settings.format)
+        check_writable(stored, settings.format)
         options |= {"n_threads": settings.threads, "progress": settings.progress}
     if model is None:
         result = fcmseg.segment(image, **settings.options, **options)

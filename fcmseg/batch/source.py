@@ -10,9 +10,9 @@ from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.formats import is_zarr, split_name
 from fcmseg.io.joining import Combine, read_image
-from fcmseg.io.opening import open_chunked, open_stack
 from fcmseg.io.store import StoredImage
 from fcmseg.outputs.names import bids_entities
+from fcmseg.pipeline.sources import open_chunked, open_stack
 
 _PATTERN_FIELDS = ("{name}", "{entities}", "{subfolder}")
 

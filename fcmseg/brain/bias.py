@@ -2,20 +2,83 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from fcmseg.brain.partial_volume import flattest
 from fcmseg.cluster.fitting import FitSettings, fit_centers
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.samples import Samples, few_distinct
+from fcmseg.core.images import MaskedImage, exclude, to_planes, values_at
+from fcmseg.core.steps import Step
+from fcmseg.preprocess.smoothing import light_blur
 
 _DEGREES = (1, 1, 2, 2, 2, 3, 3, 3, 3)  # one a round: a stiff field first sorts out the tissues
 _TOP_DEGREE = 5
+_N_VOXELS = 2**16
 # Brain tissue varies smoothly by itself, by about 3% (root mean square) in the ICBM152 average
 # of corrected scans. A field of that size cannot be told from anatomy.
 _ANATOMY = 0.036
+
+
+@dataclass(frozen=True)
+class CorrectBias(Step):
+    """Divide by the bias field, if `with_field`, and by a gain that makes scans comparable."""
+
+    stage = "normalize"
+
+    with_field: bool
+    n_tissues: int
+
+    def apply(self, image: MaskedImage, measured: None) -> MaskedImage:
+        at = image.sample(_N_VOXELS)
+        if not len(at[0]) or image.color:
+            return image
+        level = _level(image.data[at])
+        planes = exclude(to_planes(image.data, 0.0, level), image.mask)
+        field, notes = np.ones_like(planes), image.notes
+        if self.with_field and np.quantile(values_at(planes, at), 0.01) < -0.2:
+            notes += ("fitted no bias field, since many values are negative",)
+        elif self.with_field:
+            field = self._field(planes, image, at)
+        if image.mask is not None:
+            np.copyto(field, 1, where=~image.mask)
+            np.copyto(planes, 0, where=~image.mask)
+        planes /= field
+        gain = _level(values_at(planes, at).T)
+        wide = np.float32 if 1e-30 < level.min() <= level.max() < 1e30 else np.float64
+        corrected = planes * level.astype(wide)[:, None, None, None]
+        planes /= gain.astype(np.float32)[:, None, None, None]
+        one = slice(None) if len(planes) > 1 else 0
+        return replace(
+            image,
+            data=np.moveaxis(planes, 0, -1),
+            gain=level * gain,
+            notes=notes,
+            maps={"bias_field": field[one], "corrected": corrected[one]},
+        )
+
+    def _field(
+        self, planes: np.ndarray, image: MaskedImage, at: tuple[np.ndarray, ...]
+    ) -> np.ndarray:
+        smooth = light_blur(planes, image.spacing)
+        values = values_at(smooth, at)
+        usable = flattest(smooth, at) & ((values > 0.02) & (values < 10)).all(axis=0)
+        n_tissues = self.n_tissues
+        values = values[:, usable]
+        if usable.sum() < 200 or few_distinct(values, n_tissues).shape[1] < n_tissues:
+            return np.ones_like(planes)
+        return estimate_field(values, tuple(axis[usable] for axis in at), image.shape, n_tissues)
+
+
+def _level(values: np.ndarray) -> np.ndarray:
+    """A bright, well-filled part of each channel's histogram, such as white matter in T1."""
+    magnitudes = np.abs(values.astype(np.float64))
+    level = np.quantile(magnitudes, np.linspace(0.8, 0.95, 16), axis=0).mean(axis=0)
+    return np.where(level > 0, level, magnitudes.max(axis=0) + (magnitudes.max(axis=0) == 0))
 
 
 def estimate_field(

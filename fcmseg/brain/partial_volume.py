@@ -6,7 +6,7 @@ import numpy as np
 
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
-from fcmseg.features.grid import values_at
+from fcmseg.core.images import values_at
 from fcmseg.kernels.layout import LIMIT
 from fcmseg.runtime.threads import in_parallel
 

@@ -19,7 +19,7 @@ _LEAST_CSF = 0.005
 
 def fit_tissues(
     rule: Rule,
-    sketch: Samples,
+    coreset: Samples,
     settings: FitSettings,
     find_peaks: PeakFinder,
     zero: np.ndarray | None,
@@ -28,19 +28,19 @@ def fit_tissues(
 
     `zero` (1, features) is where a voxel of value 0 lies.
     """
-    bulk = without_far(sketch, OUTLIERS, 3)
+    bulk = without_far(coreset, OUTLIERS, 3)
     if zero is not None and zero[0, 0] < bulk.x[0].min():  # holes in a mask, and not dark CSF
-        sketch = sketch.narrowed(np.abs(sketch.x.T - zero).max(axis=1) >= 1e-3, 3)
-    fit = fit_any_size(rule, sketch, settings, find_peaks)
-    centers, labels, shares = _classes(sketch, fit)
+        coreset = coreset.narrowed(np.abs(coreset.x.T - zero).max(axis=1) >= 1e-3, 3)
+    fit = fit_any_size(rule, coreset, settings, find_peaks)
+    centers, labels, shares = _classes(coreset, fit)
     second, first = np.argsort(shares)[1:]
     gap = np.sqrt(np.mean((centers[first] - centers[second]) ** 2))
-    if class_spreads(sketch, centers)[first] < 0.1 * gap:  # as sharp as only a phantom is
+    if class_spreads(coreset, centers)[first] < 0.1 * gap:  # as sharp as only a phantom is
         return fit
-    if shares[2] < _RARE and not (len(find_peaks(bulk)) > 1 and _is_t2(sketch, centers, shares)):
-        bulk = sketch = sketch.narrowed(labels != 2, 3)
-        fit = fit_any_size(rule, sketch, settings, find_peaks)
-        shares = _classes(sketch, fit)[2]
+    if shares[2] < _RARE and not (len(find_peaks(bulk)) > 1 and _is_t2(coreset, centers, shares)):
+        bulk = coreset = coreset.narrowed(labels != 2, 3)
+        fit = fit_any_size(rule, coreset, settings, find_peaks)
+        shares = _classes(coreset, fit)[2]
     return fit if 0.25 < shares[1] < 0.75 else fit_centers(rule, bulk, settings)
 
 
@@ -51,7 +51,7 @@ def _classes(samples: Samples, fit: Fit) -> tuple[np.ndarray, np.ndarray, np.nda
     return centers, labels, np.bincount(labels, samples.w, 3) / samples.w.sum()
 
 
-def _is_t2(sketch: Samples, centers: np.ndarray, shares: np.ndarray) -> bool:
+def _is_t2(coreset: Samples, centers: np.ndarray, shares: np.ndarray) -> bool:
     """There a rare bright class is CSF, and nothing lies far below the darkest one."""
-    below = sketch.x[0] < 2 * centers[0, 0] - centers[1, 0]
-    return bool(shares[1] < 0.75 and np.average(below, weights=sketch.w) < _LEAST_CSF)
+    below = coreset.x[0] < 2 * centers[0, 0] - centers[1, 0]
+    return bool(shares[1] < 0.75 and np.average(below, weights=coreset.w) < _LEAST_CSF)

@@ -130,7 +130,7 @@ def parse_spacing(text: str | None) -> list[float] | None:
 def fit_options(given: dict[str, Any]) -> dict[str, Any]:
     """The arguments for `segment` or `fit` among a command's parameters, checked."""
     from fcmseg.methods import make_method
-    from fcmseg.pipeline.options import Request
+    from fcmseg.pipeline.options import Options
 
     options = {ours: given[key] for key, ours in _PLAIN.items() if given.get(key) is not None}
     if (classes := given.get("classes")) is not None:
@@ -144,7 +144,7 @@ def fit_options(given: dict[str, Any]) -> dict[str, Any]:
         if method is not None:
             parameters = {key.replace("-", "_"): _value(value) for key, _, value in pairs}
             options["method"] = make_method(method, **parameters) if pairs else method
-        Request.of(**options)  # refuses a wrong option once, before it fails every input in turn
+        Options(**options)  # refuses a wrong option once, before it fails every input in turn
     return options
 
 

@@ -87,20 +87,23 @@ def segment(
 
 
 def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
+    import fcmseg
     from fcmseg.batch import BatchSettings
     from fcmseg.outputs.choices import checked_format, checked_save
+    from fcmseg.pipeline.options import Options
 
     shared.exclusive(pooled=given["pooled"], model=model, markers=given["markers"])
     options = shared.fit_options(given)
     if model and options:
         raise shared.UsageError(f"--model already fixes {', '.join(options)}; leave that out")
+    method = fcmseg.load_model(model).method if model else Options(**options).method_for(None)
     with shared.usage():
         return BatchSettings(
             options,
             **shared.input_options(given),
             **{key: given[key] for key in ("markers", "pooled", "bids", "jobs")},
             model=model,
-            save=checked_save(given["save"]),
+            save=checked_save(given["save"], method.maps),
             format=given["format"] and checked_format(given["format"]),
         )
 

@@ -9,8 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.seeding import squared_distances
+from fcmseg.cluster.samples import Samples, squared_distances
 from fcmseg.cluster.variants import variant_kernel
 from fcmseg.kernels.variant import Variant
 
@@ -46,13 +45,11 @@ def to_directions(x: np.ndarray, distance: str) -> np.ndarray:
 class DistanceRule(Rule):
     """Fuzzy or, at m = 1, hard clustering under one of the `DISTANCES`.
 
-    For the angular ones, the samples are unit vectors, where d is twice 1 - cosine. A center that
-    attracts nothing moves to the worst-fitted of the `spare` samples.
+    For the angular ones, the samples are unit vectors, where d is twice 1 - cosine.
     """
 
     distance: str = "euclidean"
     medoids: bool = False
-    spare: Samples | None = None
 
     @property
     def additive(self) -> bool:
@@ -73,18 +70,11 @@ class DistanceRule(Rule):
         if self.distance == "manhattan":
             costs = _summed_differences(samples, self.weights(samples, centers))
         else:  # the summed squares grow with the distance from the mean
-            costs = squared_distances(samples, Rule.update(self, sums, centers))
+            costs = squared_distances(samples, Rule().update(sums, centers))
         return _aimed(sums, _distinct_best(samples, costs, centers))
 
-    def update(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
-        centers = super().update(sums, centers)
-        if self.distance in ANGULAR:
-            to_directions(centers.T, self.distance)
-        empty = sums[:, centers.shape[1]] <= 0
-        if self.spare is not None and empty.any():
-            misfit = squared_distances(self.spare, centers[~empty]).min(axis=0)
-            centers[empty.argmax()] = self.spare.x[:, misfit.argmax()]
-        return centers
+    def project(self, means: np.ndarray) -> np.ndarray:
+        return to_directions(means.T, self.distance).T if self.distance in ANGULAR else means
 
 
 def _aimed(sums: np.ndarray, targets: np.ndarray) -> np.ndarray:

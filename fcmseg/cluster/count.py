@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fcmseg.cluster.fitting import k_means_plus_plus
 from fcmseg.cluster.mixture import Mixture, best_mixture
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, along_main_axes, few_distinct
-from fcmseg.cluster.seeding import k_means_plus_plus
 
 MOST_CLASSES = 10
 
@@ -43,7 +43,7 @@ class Count:
 
 
 def count_classes(
-    sketch: Samples, most: int, random_state: int | None, unfiltered: Samples | None = None
+    coreset: Samples, most: int, random_state: int | None, unfiltered: Samples | None = None
 ) -> Count:
     """From 2 to `most`. Weights count pixels.
 
@@ -51,12 +51,14 @@ def count_classes(
     blurs thin classes. So peaks that are plain in the `unfiltered` samples come first, unless the
     filter reveals further large ones.
     """
-    if few_distinct(sketch.x, most + 1).shape[1] <= most:
-        weights = np.bincount(np.unique(sketch.x, axis=1, return_inverse=True)[1].ravel(), sketch.w)
+    if few_distinct(coreset.x, most + 1).shape[1] <= most:
+        weights = np.bincount(
+            np.unique(coreset.x, axis=1, return_inverse=True)[1].ravel(), coreset.w
+        )
         levels = max(int((weights >= _LEAST_SHARE * weights.sum()).sum()), 2)
         return Count(levels, False, f"there are only {levels} common values")
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
-        mixture = _density(sketch, most, random_state)
+        mixture = _density(coreset, most, random_state)
         depths, shares = _peaks(mixture)
         if unfiltered is not None:
             plain = _peaks(_density(unfiltered, most, random_state))[0]
@@ -85,10 +87,10 @@ def _main_peaks(mixture: Mixture) -> int:
     return len(depths)
 
 
-def condensed(sketch: Samples, rng: np.random.Generator) -> tuple[Samples, float]:
+def condensed(coreset: Samples, rng: np.random.Generator) -> tuple[Samples, float]:
     """Few points with a range near 1 and no far outliers, and how many samples they are worth."""
-    x, w = sketch.x.astype(np.float64), sketch.w
-    low, high = sketch.quantiles([_LEAST_SHARE, 1 - _LEAST_SHARE])[..., None]
+    x, w = coreset.x.astype(np.float64), coreset.w
+    low, high = coreset.quantiles([_LEAST_SHARE, 1 - _LEAST_SHARE])[..., None]
     x = (x - (low + high) / 2) / ((high - low).max() or np.ptp(x, axis=1).max())
     near = np.abs(x).max(axis=0) <= 1
     x, w = x[:, near], w[near]
@@ -103,9 +105,9 @@ def condensed(sketch: Samples, rng: np.random.Generator) -> tuple[Samples, float
     return Samples(x[:, chosen], w[chosen]), len(chosen)
 
 
-def _density(sketch: Samples, most: int, random_state: int | None) -> Mixture:
+def _density(coreset: Samples, most: int, random_state: int | None) -> Mixture:
     rng = np.random.default_rng(random_state)
-    points, worth = condensed(sketch, rng)
+    points, worth = condensed(coreset, rng)
     x, w = along_main_axes(points, _MOST_FEATURES), points.w
     # Whole numbers with little noise form a comb, whose teeth are not classes.
     gaps = [np.median(np.diff(values)) for values in map(np.unique, points.x) if len(values) > most]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,13 +17,15 @@ from fcmseg.cluster.loop import (
     center_change,
     iterate,
     iterate_quickly,
-    iterate_with_sketch,
+    iterate_with_coreset,
     membership_change,
 )
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.seeding import STARTS, Start
+from fcmseg.cluster.samples import Samples, squared_distances, squared_distances_to
+from fcmseg.cluster.search import Optimizer, differential_evolution, search
 from fcmseg.errors import InputError, check_choice, check_number
+
+Start = Callable[[Samples, int, Rule, np.random.Generator], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class FitSettings:
     """
 
     n_classes: int
-    init: str | Start | np.ndarray = "k-means++"
+    init: str | Optimizer | np.ndarray = "k-means++"
     n_init: int = 1
     max_iter: int = MAX_ITER
     tol: float = TOL
@@ -64,11 +67,11 @@ class FitSettings:
 
 
 def fit_centers(
-    rule: Rule, sketch: Samples, settings: FitSettings, exact: Sweep | None = None
+    rule: Rule, coreset: Samples, settings: FitSettings, exact: Sweep | None = None
 ) -> Fit:
-    """Fit `sketch` from each start, keep the lowest objective, and finish on the `exact` sweep."""
-    stopping = settings.stopping(rule, sketch)
-    sweep: Sweep = partial(rule.sums, sketch)
+    """Fit `coreset` from each start, keep the lowest objective, and finish on the `exact` sweep."""
+    stopping = settings.stopping(rule, coreset)
+    sweep: Sweep = partial(rule.sums, coreset)
     if settings.anchors is not None:
         sweep = _anchored(sweep, settings.anchors)
         exact = exact and _anchored(exact, settings.anchors)
@@ -76,18 +79,20 @@ def fit_centers(
         fit = Fit(settings.init.astype(np.float64))
         fit = fit if exact else iterate(rule, sweep, fit, stopping)
     else:
-        start = STARTS[settings.init] if isinstance(settings.init, str) else settings.init
+        start = (
+            STARTS[settings.init] if isinstance(settings.init, str) else _searching(settings.init)
+        )
         rng = np.random.default_rng(settings.random_state)
         rough = replace(stopping, tol=50 * stopping.tol) if exact else stopping
         loop = iterate_quickly if exact else iterate
         fits = (
-            loop(rule, sweep, Fit(start(sketch, settings.n_classes, rule, rng)), rough)
+            loop(rule, sweep, Fit(start(coreset, settings.n_classes, rule, rng)), rough)
             for _ in range(settings.n_init)
         )
         fit = min(fits, key=lambda fit: fit.objective[-1])
     # Some variants carry further rows in their samples, and others further columns in centers.
-    n_features = min(len(sketch.x), fit.centers.shape[1])
-    return iterate_with_sketch(rule, exact, sweep, fit, stopping, n_features) if exact else fit
+    n_features = min(len(coreset.x), fit.centers.shape[1])
+    return iterate_with_coreset(rule, exact, sweep, fit, stopping, n_features) if exact else fit
 
 
 def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:
@@ -102,6 +107,70 @@ def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:
         return sums
 
     return with_anchors
+
+
+def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    cumulative = np.cumsum(weights)
+    picks = np.searchsorted(cumulative, rng.random(count) * cumulative[-1], side="right")
+    return np.minimum(picks, len(weights) - 1)
+
+
+def spread_out(
+    samples: Samples, centers: np.ndarray, n_classes: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Add samples to `centers` by greedy k-means++: of a few draws, keep the one that fits best."""
+    w, chosen = samples.w, list(centers)
+    nearest = squared_distances(samples, centers).min(axis=0)
+    while len(chosen) < n_classes:
+        draws = samples.x[:, _draw(w * nearest, 2 + int(2 * np.log(n_classes)), rng)].T
+        trials = [np.minimum(nearest, squared_distances_to(samples, draw)) for draw in draws]
+        best = int(np.argmin([(w * trial).sum() for trial in trials]))
+        chosen.append(draws[best])
+        nearest = trials[best]
+    return np.array(chosen, np.float64)
+
+
+def k_means_plus_plus(
+    samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw centers that lie far apart (Arthur and Vassilvitskii 2007)."""
+    return spread_out(samples, samples.x[:, _draw(samples.w, 1, rng)].T, n_classes, rng)
+
+
+def forgy(samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator) -> np.ndarray:
+    """Draw samples at random. They must differ, since equal centers never separate."""
+    w, chosen = samples.w, []
+    for _ in range(n_classes):
+        chosen.append(samples.x[:, _draw(w, 1, rng)[0]])
+        w = w * (squared_distances_to(samples, chosen[-1]) > 0)
+    return np.array(chosen, np.float64)
+
+
+def random_memberships(
+    samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the centers of memberships that are drawn at random."""
+    u = rng.random((n_classes, len(samples)))
+    a = (u / u.sum(axis=0)) ** rule.m * samples.w
+    return np.einsum("ik,fk->if", a, samples.x) / a.sum(axis=1, keepdims=True)
+
+
+def evolution(samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator) -> np.ndarray:
+    """Search by differential evolution, from 30 k-means++ draws."""
+    draws = [k_means_plus_plus(samples, n_classes, rule, rng) for _ in range(30)]
+    return search(differential_evolution(draws, rng), samples, n_classes, rule)
+
+
+def _searching(optimizer: Optimizer) -> Start:
+    return lambda samples, n_classes, rule, rng: search(optimizer, samples, n_classes, rule)
+
+
+STARTS: dict[str, Start] = {
+    "k-means++": k_means_plus_plus,
+    "forgy": forgy,
+    "random": random_memberships,
+    "evolution": evolution,
+}
 
 
 def without_outliers(samples: Samples, n_classes: int) -> Samples:

@@ -16,7 +16,7 @@ Change = Callable[[np.ndarray, np.ndarray], float]
 MAX_ITER = 5000
 TOL = 2e-4
 _PLAIN = 5  # iterations before momentum sets in
-_ROUND = 200  # iterations on a sketch between two exact sweeps
+_ROUND = 200  # iterations on a coreset between two exact sweeps
 _ROUNDING = 1e-7  # a step this small, relative to the center, is float32 noise
 
 
@@ -116,32 +116,32 @@ def iterate_quickly(rule: Rule, sweep: Sweep, fit: Fit, stopping: Stopping) -> F
     return replace(fit, centers=centers, objective=tuple(objective), converged=converged)
 
 
-def iterate_with_sketch(
-    rule: Rule, exact: Sweep, sketch: Sweep, fit: Fit, stopping: Stopping, n_features: int
+def iterate_with_coreset(
+    rule: Rule, exact: Sweep, coreset: Sweep, fit: Fit, stopping: Stopping, n_features: int
 ) -> Fit:
     """Reach the fixed point of the `exact` sweep while calling it only a few times.
 
-    The error of a small sketch of the data changes little as the centers move. Each round
-    measures that error once, and iterates on the sketch with it taken out.
+    The error of a small coreset of the data changes little as the centers move. Each round
+    measures that error once, and iterates on the coreset with it taken out.
     """
     length, last_move, last_shift = _ROUND, np.inf, 0.0
     kept: tuple[Fit, np.ndarray, np.ndarray] | None = None
     shrinking = True
     while fit.n_iter < stopping.max_iter:
-        true, sketched = exact(fit.centers), sketch(fit.centers)
+        true, estimate = exact(fit.centers), coreset(fit.centers)
         if kept and not shrinking and true[:, -1].sum() > kept[1][:, -1].sum() * (1 + _ROUNDING):
-            # The sketch misled, as it can with many classes. Go back, and trust it less far.
+            # The coreset misled, as it can with many classes. Go back, and trust it less far.
             length = min(length, fit.n_iter - kept[0].n_iter) // 2
-            fit, true, sketched = kept
+            fit, true, estimate = kept
             if length < 4:
                 return iterate_quickly(rule, exact, fit, stopping)
         # The error also corrects the objectives that were estimated so far.
-        shift = float(true[:, -1].sum() - sketched[:, -1].sum())
+        shift = float(true[:, -1].sum() - estimate[:, -1].sum())
         before = replace(fit, objective=tuple(j + shift - last_shift for j in fit.objective))
-        kept, last_shift = (before, true, sketched), shift
+        kept, last_shift = (before, true, estimate), shift
         one_round = replace(stopping, max_iter=min(stopping.max_iter, fit.n_iter + length))
         fit = iterate_quickly(
-            rule, _corrected(sketch, true, sketched, n_features), before, one_round
+            rule, _corrected(coreset, true, estimate, n_features), before, one_round
         )
         move = stopping.change(before.centers, fit.centers)
         # A round leaves a few percent of its move undone.
@@ -151,21 +151,21 @@ def iterate_with_sketch(
     return replace(fit, converged=False)
 
 
-def _corrected(sketch: Sweep, true: np.ndarray, sketched: np.ndarray, p: int) -> Sweep:
-    """A sweep that gives `true` where the sketch gave `sketched`. Column p holds the masses.
+def _corrected(coreset: Sweep, true: np.ndarray, estimate: np.ndarray, p: int) -> Sweep:
+    """A sweep that gives `true` where the coreset gave `estimate`. Column p holds the masses.
 
     Means are shifted and masses scaled. Adding the difference of the sums could make a small
     class's mass negative, and send its center away.
     """
-    seen = sketched[:, p : p + 1] > 0
-    mass = np.where(seen, sketched[:, p : p + 1], 1)
+    seen = estimate[:, p : p + 1] > 0
+    mass = np.where(seen, estimate[:, p : p + 1], 1)
     ratio = seen * true[:, p : p + 1] / mass
-    error = true - ratio * sketched
+    error = true - ratio * estimate
 
     def sweep(centers: np.ndarray) -> np.ndarray:
-        sums = sketch(centers)
+        sums = coreset(centers)
         corrected = ratio * sums + error * np.where(seen, sums[:, p : p + 1] / mass, 1)
-        corrected[:, -1] = sums[:, -1] + true[:, -1] - sketched[:, -1]
+        corrected[:, -1] = sums[:, -1] + true[:, -1] - estimate[:, -1]
         return corrected
 
     return sweep

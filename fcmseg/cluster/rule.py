@@ -9,8 +9,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.cluster.samples import Samples
-from fcmseg.kernels.layout import CHUNK
+from fcmseg.cluster.samples import Samples, squared_distances
+from fcmseg.kernels.layout import BLOCK
 from fcmseg.runtime.threads import in_parallel
 
 _WIDE = 8  # from this many features on, a tile no longer fits the L1 cache
@@ -21,43 +21,56 @@ NO_LABELS = np.empty(0, np.uint8)
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Memberships from centers (c, p), and centers from sums that add up over any split."""
+    """Memberships from centers (c, p), and centers from sums that add up over any split.
+
+    This is fuzzy c-means (Dunn 1973; Bezdek 1981) with the fuzzifier `m`. A center that attracts
+    nothing moves to the worst-fitted of the `spare` samples, or stays if there are none.
+    """
 
     m: float = 2.0
+    spare: Samples | None = None
 
     scatter: ClassVar[bool] = False  # p * p second moments come before the sums' last column
 
     @property
     def additive(self) -> bool:
-        """False if the sums need all samples at once, so that only a sketch can be fitted."""
+        """False if the sums need all samples at once, so that only a coreset can be fitted."""
         return True
 
     def sums(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
-        """(c, p + 2): a class's sum of a x and of a = w u^m. The last column adds up to J."""
+        """Return (c, p + 2): each class's sums of a x and a = w u^m, and part of the objective."""
         p = len(samples.x)
-        rows = np.zeros((count_chunks(len(samples)), len(centers), p + 2 + self.scatter * p * p))
+        rows = np.zeros((count_blocks(len(samples)), len(centers), p + 2 + self.scatter * p * p))
         self._sweep(samples, centers, rows, NO_MEMBERSHIPS, NO_LABELS)
         return rows.sum(axis=0)
 
     def update(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
-        """The next centers. One that attracts nothing stays where it is."""
+        """Return the next centers."""
         p = centers.shape[1]
         mass = sums[:, p : p + 1]
-        return np.divide(sums[:, :p], mass, out=centers.copy(), where=mass > 0)
+        centers = self.project(np.divide(sums[:, :p], mass, out=centers.copy(), where=mass > 0))
+        if self.spare is not None and (empty := mass[:, 0] <= 0).any():
+            misfit = squared_distances(self.spare, centers[~empty]).min(axis=0)
+            centers[empty.argmax()] = self.spare.x[:, misfit.argmax()]
+        return centers
+
+    def project(self, means: np.ndarray) -> np.ndarray:
+        """Return the allowed centers that are nearest to these means."""
+        return means
 
     def assign(self, samples: Samples, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Labels (n,) from 1 and memberships (c, n); both are 0 for excluded samples."""
+        """Return labels (n,) from 1 and memberships (c, n). Both are 0 for excluded samples."""
         return self._maps(samples, centers, len(centers))
 
     def weights(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
-        """w u^m as (c, n), for a sketch."""
+        """Return w u^m as (c, n). This is for a coreset, since it stores them all."""
         return self.assign(samples, centers)[1] ** self.m * samples.w
 
     def objective(self, samples: Samples, centers: np.ndarray) -> float:
         return float(Rule.sums(self, samples, centers)[:, -1].sum())
 
     def kernel(self, centers: np.ndarray) -> Callable[..., None]:
-        """A kernel with the arguments of `sweep`."""
+        """Return a kernel with the arguments of `sweep`."""
         from fcmseg.kernels.sweep import sweep
 
         p = centers.shape[1]
@@ -76,13 +89,13 @@ class Rule:
     def _sweep(self, samples: Samples, centers: np.ndarray, *outputs: np.ndarray) -> None:
         v = np.array(centers[:, : len(samples.x)], np.float32, order="C")
         inputs = samples.x, samples.kernel_weights, v, float(self.m)
-        over_chunks(partial(self.kernel(centers), *inputs, *outputs), len(samples), v.size)
+        over_blocks(partial(self.kernel(centers), *inputs, *outputs), len(samples), v.size)
 
 
-def count_chunks(n_samples: int) -> int:
-    return -(-n_samples // CHUNK)
+def count_blocks(n_samples: int) -> int:
+    return -(-n_samples // BLOCK)
 
 
-def over_chunks(task: Callable[[int, int], None], n_samples: int, work_a_sample: int) -> None:
-    # Waking a thread costs as much as about 128 chunks of the smallest problem.
-    in_parallel(task, count_chunks(n_samples), max(1, 128 // work_a_sample))
+def over_blocks(task: Callable[[int, int], None], n_samples: int, work_a_sample: int) -> None:
+    # Waking a thread costs as much as about 128 blocks of the smallest problem.
+    in_parallel(task, count_blocks(n_samples), max(1, 128 // work_a_sample))

@@ -90,6 +90,21 @@ def bin_means(bins: np.ndarray) -> Samples:
     return Samples((total / weight)[None], weight)
 
 
+def squared_distances_to(samples: Samples, center: np.ndarray) -> np.ndarray:
+    differences = samples.x - center.astype(np.float32)[:, None]
+    return np.einsum("fk,fk->k", differences, differences)
+
+
+def squared_distances(samples: Samples, centers: np.ndarray) -> np.ndarray:
+    return np.stack([squared_distances_to(samples, center) for center in centers])
+
+
+def class_means(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the mean of `rows` (n, p) under each row of `weights` (classes, n)."""
+    weights = weights + 1e-30
+    return weights @ rows / weights.sum(axis=1, keepdims=True)
+
+
 def few_distinct(x: np.ndarray, limit: int) -> np.ndarray:
     """Up to `limit` different columns of x (features, n), without sorting it."""
     spread = x[:, :: max(1, x.shape[1] // (8 * limit))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,3 +34,21 @@ def search(optimizer: Optimizer, samples: Samples, n_classes: int, rule: Rule) -
     if best.size != len(bounds) or not np.isfinite(best).all():
         raise InputError(f"the optimizer given as init must return {len(bounds)} finite numbers")
     return best.reshape(n_classes, -1)
+
+
+def differential_evolution(starts: list[np.ndarray], rng: np.random.Generator) -> Optimizer:
+    """Return SciPy's differential evolution (Storn and Price 1997) of these sets of centers."""
+    from scipy import optimize
+
+    return partial(
+        optimize.differential_evolution,
+        strategy="rand1bin",
+        maxiter=100,
+        tol=1e-3,
+        mutation=0.5,
+        recombination=0.9,
+        seed=rng,
+        polish=False,  # the fit does that
+        # Sorted, so that the candidates agree on which center is which.
+        init=np.array([centers[np.argsort(centers[:, 0])].ravel() for centers in starts]),
+    )

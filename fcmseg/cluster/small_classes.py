@@ -12,12 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcmseg.cluster.fitting import FitSettings, class_spreads, fit_centers
+from fcmseg.cluster.fitting import FitSettings, class_spreads, fit_centers, spread_out
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.peaks import each_on_a_peak, has_edge_class
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples, along_main_axes, few_distinct
-from fcmseg.cluster.seeding import spread_out, squared_distances
+from fcmseg.cluster.samples import Samples, along_main_axes, few_distinct, squared_distances
 
 PeakFinder = Callable[[Samples], np.ndarray]
 
@@ -28,18 +27,20 @@ OUTLIERS = 0.02
 _APART = 15  # spreads; the halves of a Gaussian are 4 apart, and those of a log-normal 11
 
 
-def fit_any_size(rule: Rule, sketch: Samples, settings: FitSettings, find_peaks: PeakFinder) -> Fit:
+def fit_any_size(
+    rule: Rule, coreset: Samples, settings: FitSettings, find_peaks: PeakFinder
+) -> Fit:
     """Plain FCM, unless another fit explains the data clearly better and merges no large peaks."""
-    if (bulk := without_far(sketch, _SPECKS, settings.n_classes)) is not sketch:
+    if (bulk := without_far(coreset, _SPECKS, settings.n_classes)) is not coreset:
         fit = _best(rule, bulk, settings, find_peaks)
         if _clearly_apart(bulk, fit.centers):
             return fit
-    return _best(rule, sketch, settings, find_peaks)
+    return _best(rule, coreset, settings, find_peaks)
 
 
-def _best(rule: Rule, sketch: Samples, settings: FitSettings, find_peaks: PeakFinder) -> Fit:
-    plain, c = fit_centers(rule, sketch, settings), settings.n_classes
-    cells, density = _cells(sketch)
+def _best(rule: Rule, coreset: Samples, settings: FitSettings, find_peaks: PeakFinder) -> Fit:
+    plain, c = fit_centers(rule, coreset, settings), settings.n_classes
+    cells, density = _cells(coreset)
     if few_distinct(cells.x, c).shape[1] < c:
         return plain
     fits, rough = [plain], replace(settings, tol=50 * settings.tol)
@@ -47,10 +48,10 @@ def _best(rule: Rule, sketch: Samples, settings: FitSettings, find_peaks: PeakFi
         fits.append(fit_centers(rule, Samples(cells.x, cells.w * density ** (power - 1)), rough))
     scores = {fit: _likelihood(cells, fit.centers) for fit in fits}
     scores[plain] += _MARGIN * min(len(cells.x), 3)
-    gray = len(sketch.x) == 1
+    gray = len(coreset.x) == 1
     if not gray and scores[plain] == max(scores.values()):  # One axis cannot overrule several.
         return plain
-    bulk = without_far(sketch, OUTLIERS, c)
+    bulk = without_far(coreset, OUTLIERS, c)
     peaks = find_peaks(bulk)
     kept = {fit: _kept_apart(peaks, fit.centers) for fit in fits}
     fit, *others = sorted(fits, key=lambda fit: (kept[fit], scores[fit]), reverse=True)
@@ -61,7 +62,7 @@ def _best(rule: Rule, sketch: Samples, settings: FitSettings, find_peaks: PeakFi
         start = spread_out(bulk, peaks[:c], c, np.random.default_rng(settings.random_state))
         return fit_centers(rule, bulk, replace(settings, init=start))
     # Flattening pushes the centers towards the tails, so bring them back to their classes' means.
-    return fit if fit is plain else _at_class_means(sketch, fit)
+    return fit if fit is plain else _at_class_means(coreset, fit)
 
 
 def _kept_apart(peaks: np.ndarray, centers: np.ndarray) -> int:
@@ -85,10 +86,10 @@ def _clearly_apart(samples: Samples, centers: np.ndarray) -> bool:
     return bool(spreads.min() > 0 and close.sum() == len(centers))
 
 
-def _cells(sketch: Samples) -> tuple[Samples, np.ndarray]:
-    """The sketch's weighted means on a grid over its main axes, and the density at each."""
-    x, w = sketch.x.astype(np.float64), sketch.w
-    along = along_main_axes(sketch, 3)
+def _cells(coreset: Samples) -> tuple[Samples, np.ndarray]:
+    """The coreset's weighted means on a grid over its main axes, and the density at each."""
+    x, w = coreset.x.astype(np.float64), coreset.w
+    along = along_main_axes(coreset, 3)
     along = along - along.min(axis=1, keepdims=True)
     # An odd stretch, so that evenly spaced values do not fall on the cells' edges.
     along *= (127.37, 47.37, 23.37)[len(along) - 1] / along.max()
@@ -96,7 +97,7 @@ def _cells(sketch: Samples) -> tuple[Samples, np.ndarray]:
     cell = np.unique(cell, return_inverse=True)[1]
     density = np.bincount(cell, w)
     if len(x) > 3:  # a cell would mix classes that differ along the other axes
-        return sketch, density[cell] / density.max()
+        return coreset, density[cell] / density.max()
     means = np.stack([np.bincount(cell, w * feature) for feature in x]) / density
     return Samples(means, density), density / density.max()
 

@@ -10,8 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.seeding import squared_distances
+from fcmseg.cluster.samples import Samples, squared_distances
 from fcmseg.kernels.variant import Variant
 
 _TINY = 1e-12  # the least squared length; a class on one exact value has none of its own
@@ -150,7 +149,7 @@ class EllipsoidRule(Rule):
         p = int(np.sqrt(sums.shape[1] - 2))
         upper = (sums[:, p + 1 : -1] / np.maximum(sums[:, p : p + 1], 1e-300)).reshape(-1, p, p)
         values, vectors = np.linalg.eigh(upper, UPLO="U")
-        # Sums corrected from a sketch can make a thin direction negative.
+        # Sums corrected from a coreset can make a thin direction negative.
         return (vectors * np.abs(values)[:, None]) @ vectors.mT
 
 

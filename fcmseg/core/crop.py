@@ -1,20 +1,21 @@
-"""Shrinks a masked image to a smaller canvas, so that the work follows the pixels inside."""
+"""Shrinks an image to its mask, so that the work follows the pixels inside, and back."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from fcmseg.core.images import Indices, MaskedImage
 from fcmseg.image import Box
 from fcmseg.runtime.threads import in_parallel
 
+_WORTH_CROPPING = 0.7  # A box that keeps a larger share of the image is not cut out.
 _LEAST_PIXELS = 2**20  # A smaller box is not worth packing,
 _GAIN = 3  # nor one that would not shrink this many times.
 _TILE = 8  # Patches of the mask that share no touching tiles are further apart than this.
-
-At = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,39 +25,79 @@ class Canvas:
     With no `target`, the canvas is the box `source` itself.
     """
 
-    source: Box | At
-    target: At | None = None
+    source: tuple[Any, ...]
+    target: Indices | None = None
     shape: tuple[int, ...] = ()
 
-    def take(self, array: np.ndarray) -> np.ndarray:
-        """From an array whose first axes are Z, Y and X."""
+    def take(self, image: MaskedImage) -> MaskedImage:
+        """Move an image and all its arrays onto the canvas."""
+        names = ("data", "mask", "weights", "markers", "features")
+        arrays: Any = {
+            name: self._take(a) for name in names if (a := getattr(image, name)) is not None
+        }
+        maps = {name: self._take_map(array) for name, array in image.maps.items()}
+        affine = None
+        if image.affine is not None and self.target is None:
+            affine = image.affine.copy()
+            affine[:, 3] = image.affine @ [*(side.start for side in self.source), 1]
+        return replace(image, affine=affine, maps=maps, **arrays)
+
+    def put(self, array: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
+        """Move maps (..., Z, Y, X) from the canvas back onto an image of this shape."""
+        whole = np.zeros(array.shape[:-3] + shape, array.dtype)
+        if fill:
+            whole.fill(fill)
+        maps = list(np.ndindex(array.shape[:-3]))
+
+        def copy(first: int, end: int) -> None:
+            for at in maps[first:end]:
+                whole[at][self.source] = array[at][self.target or ...]
+
+        in_parallel(copy, len(maps))
+        return whole
+
+    def within(self, outer: Canvas | None) -> Canvas:
+        """Count this packed canvas's source from the image that the box `outer` was cut from."""
+        if outer is None:
+            return self
+        pairs = zip(self.source, outer.source, strict=True)
+        return replace(self, source=tuple(at + side.start for at, side in pairs))
+
+    def _take(self, array: np.ndarray) -> np.ndarray:
         if self.target is None:
             return array[self.source]
         canvas = np.zeros(self.shape + array.shape[3:], array.dtype)
         canvas[self.target] = array[self.source]
         return canvas
 
-    def put(self, canvas: np.ndarray, whole: np.ndarray) -> None:
-        """Into an array whose last axes are Z, Y and X."""
-        maps = list(np.ndindex(canvas.shape[:-3]))
-
-        def copy(first: int, end: int) -> None:
-            for at in maps[first:end]:
-                whole[at][self.source] = canvas[at][self.target or ...]
-
-        in_parallel(copy, len(maps))
+    def _take_map(self, array: np.ndarray) -> np.ndarray:
+        first, last = (0, 1, 2), (-3, -2, -1)
+        return np.moveaxis(self._take(np.moveaxis(array, last, first)), first, last)
 
 
-def canvas_for(inside: np.ndarray | None, box: Box, reach: int | None) -> Canvas:
-    """The mask's box or, for a sparse mask, its patches side by side.
+def used_slices(mask: np.ndarray) -> list[np.ndarray]:
+    """Return for each axis which of its slices hold a pixel of the mask."""
+    rows, columns = np.asarray(mask.any(axis=2)), mask.any(axis=(0, 1))
+    return [np.asarray(used) for used in (rows.any(axis=1), rows.any(axis=0), columns)]
 
-    `reach` is the distance across which pixels may affect each other. None is any distance.
-    """
+
+def bounding_box(used: list[np.ndarray]) -> Box | None:
+    """Return the box around the `used_slices`, or None where cropping would gain little."""
+    if not used[0].any():
+        return None
+    box = tuple(slice(int(at[0]), int(at[-1]) + 1) for at in map(np.flatnonzero, used))
     size = math.prod(side.stop - side.start for side in box)
-    if inside is None or reach is None or reach > _TILE or size < _LEAST_PIXELS:
-        return Canvas(box)
-    if not 0 < _GAIN * np.count_nonzero(inside) < size:
-        return Canvas(box)
+    return box if size < _WORTH_CROPPING * math.prod(map(len, used)) else None
+
+
+def pack(inside: np.ndarray, reach: int) -> Canvas | None:
+    """Lay the patches of a sparse mask side by side. Return None where that would gain little.
+
+    `reach` is the distance across which pixels may affect each other.
+    """
+    size = inside.size
+    if reach > _TILE or size < _LEAST_PIXELS or not 0 < _GAIN * np.count_nonzero(inside) < size:
+        return None
     source = np.array(np.unravel_index(np.flatnonzero(inside), inside.shape))
     if reach:
         target = _side_by_side(source, reach)
@@ -65,13 +106,11 @@ def canvas_for(inside: np.ndarray | None, box: Box, reach: int | None) -> Canvas
     # Filters depend on which axes the image has, so none may become flat.
     least = np.minimum(inside.shape, 2 * reach)
     shape = tuple(map(int, np.maximum(target.max(axis=1) + 1, least)))
-    if _GAIN * math.prod(shape) > size:
-        return Canvas(box)
-    return Canvas(tuple(source), tuple(target), shape)
+    return Canvas(tuple(source), tuple(target), shape) if _GAIN * math.prod(shape) <= size else None
 
 
 def _side_by_side(source: np.ndarray, gap: int) -> np.ndarray:
-    """New places (3, n), with each patch's box on shelves that run along X."""
+    """Return new places (3, n), with each patch's box on shelves that run along X."""
     from scipy import ndimage
 
     tiles = source // _TILE

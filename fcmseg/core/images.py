@@ -1,129 +1,170 @@
-"""An image as the methods see it: always 3-D with channels last, and one mask."""
+"""The two forms in which the steps see an image: its values, and then its features."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fcmseg.core.crop import Canvas
-from fcmseg.errors import InputError
-from fcmseg.image import Box, Image
-from fcmseg.io.pixels import both_valid, is_gray
+from fcmseg.cluster.samples import Samples
+from fcmseg.core.chunks import Chunk
+from fcmseg.image import Box, Image, both_valid, is_gray
+from fcmseg.kernels.layout import LIMIT, OUTSIDE
+from fcmseg.runtime.threads import in_parallel
 
+# The indices of some pixels: one array for each of Z, Y and X.
+Indices = tuple[np.ndarray, ...]
 
-@dataclass(frozen=True)
-class Place:
-    """Where a chunk lies in its volume. Its `core` is what remains without the halo."""
-
-    origin: tuple[int, ...]
-    whole: tuple[int, ...]
-    core: Box
+_BLOCK = 2**16  # pixels converted at a time, so that temporaries stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
-    """One image, or one chunk of it. A 2-D image has Z = 1.
+class MaskedImage:
+    """An image, or one chunk of it, with three spatial axes and one mask. A 2-D image has Z = 1.
+
+    A step never changes one in place. It returns `dataclasses.replace(image, ...)`.
 
     Attributes
     ----------
-    data : (Z, Y, X, channels), in the input's units and dtype.
-    inside : (Z, Y, X) bool, or None if every pixel counts.
-    masked : The user chose the mask, so no background is to be detected.
-    spacing : The pixel size along Z, Y and X.
-    weights, markers, features : The user's arrays, on the same grid.
-    gain : What each channel was divided by, to make scans comparable.
-    share_inside : For a chunk, the share of its whole volume that is inside.
-    noise : For a chunk, the noise of its whole volume.
-    notes, maps : What the method has decided and computed so far.
-    memo : Derived arrays, kept between the passes over one image.
+    data : ndarray, (Z, Y, X, channels)
+        The values. They start in the input's units and dtype.
+    mask : ndarray of bool, (Z, Y, X), or None
+        True at the pixels to segment. None means all of them.
+    mask_given : bool
+        The user gave a mask or False, so no background should be looked for.
+    color : bool
+        The channels are red, green and blue, and they differ somewhere.
+    spacing : tuple of float
+        The pixel size along Z, Y and X.
+    affine : ndarray or None
+        4x4, from the indices of `data` to RAS coordinates, for a medical volume in memory.
+    weights, markers : ndarray, (Z, Y, X), or None
+        The user's sample weights and markers.
+    features : ndarray, (Z, Y, X, features), or None
+        Features that are no function of a pixel's own value, such as texture or the user's.
+    gain : float or ndarray
+        What a step has divided each channel by. The centers are multiplied by it again.
+    chunk : Chunk or None
+        Where a chunk lies in its image. None for a whole image.
+    image_max : float or None
+        For a chunk or a sample, the highest value of the image that it comes from.
+    notes, warnings : tuple of str
+        What steps have decided from the data, and their reasons for doubt.
+    maps : dict of ndarray, (..., Z, Y, X)
+        Further maps that steps have made. They reach `result.maps`.
     """
 
     data: np.ndarray
-    inside: np.ndarray | None = None
-    masked: bool = False
+    mask: np.ndarray | None = None
+    mask_given: bool = False
     color: bool = False
     spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
     name: str = "the image"
+    affine: np.ndarray | None = None
     weights: np.ndarray | None = None
     markers: np.ndarray | None = None
-    features: np.ndarray | None = None
+    features: Any = None
     gain: np.ndarray | float = 1.0
-    place: Place | None = None
-    share_inside: float | None = None
-    noise: Any = None
+    chunk: Chunk | None = None
+    image_max: float | None = None
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     maps: dict[str, np.ndarray] = field(default_factory=dict)
-    memo: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, image: Image, mask: np.ndarray | bool | None = None, **arrays: Any) -> MaskedImage:
+        """Combine an image with its mask, and with the user's weights, markers and features."""
+        lift = (None,) * (3 - len(image.shape))
+        data = image.channels_last()[lift]
+        data = data.view(np.uint8) if data.dtype == bool else data
+        given = {key: array[lift] for key, array in arrays.items() if array is not None}
+        limits = [limit[lift] for limit in (image.valid, mask) if isinstance(limit, np.ndarray)]
+        limits += [_finite(array) for array in (data, given.get("features")) if _has_gaps(array)]
+        if (inside := both_valid(*limits)) is not None:
+            inside = np.ascontiguousarray(inside)
+        # A gray image saved as RGB must give the same result as when saved as gray.
+        color = image.color and not is_gray(data, inside)
+        spacing = image.spacing or (1.0,) * len(image.shape)
+        return cls(
+            data[..., :1] if image.color and not color else data,
+            inside,
+            mask_given=mask is not None,
+            color=color,
+            spacing=(min(spacing),) * len(lift) + tuple(spacing),
+            name=image.name,
+            affine=None if lift else image.affine,
+            notes=image.notes,
+            **given,
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.data.shape[:3]
 
     @property
-    def core(self) -> Box:
-        return self.place.core if self.place else (slice(None),) * 3
+    def n_channels(self) -> int:
+        return self.data.shape[-1]
 
     @property
+    def core(self) -> Box:
+        """The index of the pixels that count: all, or a chunk's without its halo."""
+        return self.chunk.core if self.chunk else (slice(None),) * 3
+
+    @property
+    def whole_shape(self) -> tuple[int, ...]:
+        """The shape of the image that this is a chunk of, or its own."""
+        return self.chunk.frame_shape if self.chunk else self.shape
+
+    @property
+    def origin(self) -> tuple[int, ...]:
+        """Where `data[0, 0, 0]` lies in an image of `whole_shape`."""
+        return self.chunk.origin if self.chunk else (0, 0, 0)
+
+    @cached_property
     def n_inside(self) -> int:
-        if self.inside is None:
+        """The number of pixels in the core that are inside the mask."""
+        if self.mask is None:
             return math.prod(self.data[self.core].shape[:3])
-        return int(np.count_nonzero(self.inside[self.core]))
+        return int(np.count_nonzero(self.mask[self.core]))
 
-    def without(self, excluded: np.ndarray, note: str) -> Scene:
-        inside = ~excluded if self.inside is None else self.inside & ~excluded
-        return replace(self, inside=inside, notes=(*self.notes, note))
+    @cached_property
+    def max_value(self) -> float:
+        """The highest value inside the whole image's mask, or 0 if all are lower."""
+        if self.image_max is not None:
+            return self.image_max
+        inside = True if self.mask is None else self.mask[..., None]
+        return float(self.data.max(initial=0, where=inside))
 
-    def bounding_box(self) -> Box:
-        """The box around the mask, or everything where cropping would gain little."""
-        return box_around(self.used_slices())
+    def without(self, excluded: np.ndarray, note: str) -> MaskedImage:
+        """Take these pixels out of the mask, and note why."""
+        mask = ~excluded if self.mask is None else self.mask & ~excluded
+        return replace(self, mask=mask, notes=(*self.notes, note))
 
-    def used_slices(self) -> list[np.ndarray]:
-        """For each axis, which of its slices hold a pixel that is inside."""
-        if self.inside is None:
-            return [np.ones(size, bool) for size in self.shape]
-        rows, columns = np.asarray(self.inside.any(axis=2)), self.inside.any(axis=(0, 1))
-        return [np.asarray(used) for used in (rows.any(axis=1), rows.any(axis=0), columns)]
+    def sample(self, count: int) -> Indices:
+        """Return the indices of about `count` evenly spread pixels inside the mask.
 
-    def on(self, canvas: Canvas) -> Scene:
-        arrays: dict[str, Any] = {
-            name: canvas.take(getattr(self, name))
-            for name in ("data", "inside", "weights", "markers", "features")
-            if getattr(self, name) is not None
-        }
-        return replace(self, **arrays)
-
-    def positions(self, at: tuple[np.ndarray, ...]) -> np.ndarray:
-        """Where some pixels of a chunk come in its whole volume's C order."""
-        assert self.place is not None
-        return np.ravel_multi_index(
-            tuple(np.add(np.transpose(at), self.place.origin).T), self.place.whole
-        )
-
-    def sample(self, count: int) -> tuple[np.ndarray, ...]:
-        """Indices of about `count` evenly spread pixels inside the mask.
-
-        They depend on the whole volume's shape alone, so its chunks together give the same ones.
+        They depend on the whole image's shape alone, so its chunks together give the same ones.
         """
-        whole = self.place.whole if self.place else self.shape
-        total = math.prod(whole)
-        share = self.share_inside or (1.0 if self.place else self.n_inside / total)
+        whole, total = self.whole_shape, math.prod(self.whole_shape)
+        share = self.chunk.share_inside if self.chunk else self.n_inside / total
         draws = min(total, int(count / max(share, 1 / total)))
-        origin = np.array(self.place.origin if self.place else (0, 0, 0))[:, None]
+        origin = np.array(self.origin)[:, None]
         spans = np.array([s.indices(n)[:2] for s, n in zip(self.core, self.shape, strict=True)])
         ends = np.ravel_multi_index(tuple(spans + origin - [0, 1]), whole, mode="clip")
-        flat = _one_from_each_stretch(total, draws if 2 * draws < total else total, *ends.tolist())
+        flat = _stratified(total, draws if 2 * draws < total else total, *ends.tolist())
         at = np.array(np.unravel_index(flat, whole))
-        if self.place:
+        if self.chunk:
             at -= origin
             at = at[:, ((at >= spans[:, :1]) & (at < spans[:, 1:])).all(axis=0)]
-        return tuple(at if self.inside is None else at[:, self.inside[tuple(at)]])
+        return tuple(at if self.mask is None else at[:, self.mask[tuple(at)]])
 
 
-def _one_from_each_stretch(total: int, count: int, first: int, last: int) -> np.ndarray:
-    """A number from each of `count` stretches of range(total) that reach from first to last.
+def _stratified(total: int, count: int, first: int, last: int) -> np.ndarray:
+    """Cut range(total) into `count` strata, and draw a number from each that meets first..last.
 
     A fixed stride would follow stripes.
     """
@@ -135,55 +176,6 @@ def _one_from_each_stretch(total: int, count: int, first: int, last: int) -> np.
     return edges[:-1] + (jitter * np.diff(edges)).astype(int)
 
 
-def box_around(used: list[np.ndarray]) -> Box:
-    everything = tuple(slice(0, len(flags)) for flags in used)
-    if not used[0].any():
-        return everything
-    box = tuple(slice(int(at[0]), int(at[-1]) + 1) for at in map(np.flatnonzero, used))
-    size = math.prod(side.stop - side.start for side in box)
-    return box if size < 0.7 * math.prod(map(len, used)) else everything
-
-
-def lifted(array: np.ndarray, n_spatial: int) -> np.ndarray:
-    return array[(None,) * (3 - n_spatial)]
-
-
-def scene_of(
-    image: Image, mask: np.ndarray | bool | None = None, **arrays: np.ndarray | None
-) -> Scene:
-    """Combine an image with its mask and the user's `weights`, `markers` and `features`."""
-    n_spatial = len(image.shape)
-    data = lifted(image.channels_last(), n_spatial)
-    data = data.view(np.uint8) if data.dtype == bool else data
-    given = {key: lifted(array, n_spatial) for key, array in arrays.items() if array is not None}
-    limits = [lifted(m, n_spatial) for m in (image.valid, mask) if isinstance(m, np.ndarray)]
-    limits += [_finite(array) for array in (data, given.get("features")) if _has_gaps(array)]
-    if (inside := both_valid(*limits)) is not None:
-        inside = np.ascontiguousarray(inside)
-    # A gray image saved as RGB must give the same result as when saved as gray.
-    color = image.color and not is_gray(data, inside)
-    spacing = image.spacing or (1.0,) * n_spatial
-    return Scene(
-        data[..., :1] if image.color and not color else data,
-        inside,
-        masked=mask is not None,
-        color=color,
-        spacing=(min(spacing),) * (3 - n_spatial) + tuple(spacing),
-        name=image.name,
-        weights=given.get("weights"),
-        markers=given.get("markers"),
-        features=given.get("features"),
-    )
-
-
-def check_shape(image: Image, array: np.ndarray, what: str, channels: bool = False) -> None:
-    shape = array.shape[: len(image.shape)] if channels else array.shape
-    if shape != image.shape:
-        raise InputError(
-            f"{image.name}: the {what} has shape {array.shape}, the image {image.shape}"
-        )
-
-
 def _has_gaps(array: np.ndarray | None) -> bool:
     if array is None or array.dtype.kind != "f":
         return False
@@ -192,3 +184,92 @@ def _has_gaps(array: np.ndarray | None) -> bool:
 
 def _finite(array: Any) -> np.ndarray:
     return np.logical_and.reduce([np.isfinite(array[..., i]) for i in range(array.shape[-1])])
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureImage:
+    """The features that are clustered, in the layout that the kernels read.
+
+    Attributes
+    ----------
+    planes : ndarray of float32, (features, Z, Y, X)
+        Near unit scale. Pixels outside the mask hold the huge value `OUTSIDE`. A step may
+        overwrite them.
+    image : MaskedImage
+        What they were computed from.
+    noise : float
+        The standard deviation of the noise that a step has smoothed away, if one has.
+    """
+
+    planes: np.ndarray
+    image: MaskedImage
+    noise: float = 0.0
+
+    def samples(self, halo: bool = False) -> Samples:
+        """Return every pixel in C order. Those of a chunk's halo come only on request."""
+        box = (slice(None),) * 3 if halo else self.image.core
+        weights = self.image.weights
+        return Samples(
+            self.planes[:, *box].reshape(len(self.planes), -1),
+            None if weights is None else weights[box].ravel(),
+        )
+
+    def sample(self, count: int) -> Samples:
+        """Return about `count` pixels inside the mask, weighted to stand for all of them."""
+        return self.sample_at(self.image.sample(count))
+
+    def sample_at(self, at: Indices) -> Samples:
+        """Do the same for pixels that `MaskedImage.sample` has already drawn."""
+        weights = self.image.weights
+        each = np.full(len(at[0]), self.image.n_inside / max(len(at[0]), 1))
+        return Samples(values_at(self.planes, at), each if weights is None else each * weights[at])
+
+
+def values_at(planes: np.ndarray, at: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the features (p, n) of the pixels with these indices along Z, Y and X."""
+    return planes[:, at[0], at[1], at[2]]
+
+
+def to_planes(
+    values: np.ndarray, offset: np.ndarray | float = 0.0, scale: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """Return (values - offset) / scale as float32 planes. The values have their channels last."""
+    depth, height, width, p = values.shape
+    planes = np.empty((p, depth, height, width), np.float32)
+    narrow = values.dtype.itemsize <= 2 or values.dtype == np.float32
+    # Wider types are centered before they are narrowed, or a large offset would swallow them.
+    work = np.float32 if narrow and _fits_float32(scale) else np.float64
+    offsets, scales = (np.broadcast_to(a, p).astype(work) for a in (offset, scale))
+    rows = max(1, _BLOCK // width)
+    slices = max(1, rows // height)
+    blocks = [
+        np.s_[z : z + slices, y : y + rows]
+        for z in range(0, depth, slices)
+        for y in range(0, height, rows)
+    ]
+
+    def convert(first: int, end: int) -> None:
+        with np.errstate(all="ignore"):  # excluded pixels may hold anything
+            for block in blocks[first:end]:
+                for f in range(p):
+                    out = planes[f][block]
+                    part = out if work is np.float32 else np.empty(out.shape)
+                    part[...] = values[block][..., f]
+                    part -= offsets[f]
+                    np.divide(part, scales[f], out=out, casting="same_kind")
+                    if values.dtype.kind == "f" or not narrow:
+                        np.clip(out, -LIMIT, LIMIT, out=out)
+
+    in_parallel(convert, len(blocks))
+    return planes
+
+
+def _fits_float32(scale: np.ndarray | float) -> bool:
+    return bool(np.min(scale) > 1e-30 and np.max(scale) < 1e30)
+
+
+def exclude(planes: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
+    """Write `OUTSIDE` into the planes wherever the mask is false."""
+    if inside is not None:
+        np.copyto(planes, OUTSIDE, where=~inside)
+    return planes

@@ -12,16 +12,16 @@ import numpy as np
 
 from fcmseg.cluster.overlap import Overlap
 from fcmseg.cluster.validity import Pairs
-from fcmseg.core.dataset import Scenes, survey
-from fcmseg.core.images import scene_of
+from fcmseg.core.dataset import Dataset
+from fcmseg.core.images import MaskedImage
 from fcmseg.errors import FitWarning, InputError, check_choice
 from fcmseg.evaluation.baselines import BASELINES, label_all
 from fcmseg.evaluation.scores import evaluate
+from fcmseg.features.scaler import Features, fit_scaler
 from fcmseg.figures.pictures import labelings
 from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io import as_image, read_labels
 from fcmseg.methods import METHODS, Method
-from fcmseg.pipeline.options import as_features
 from fcmseg.pipeline.run import segment
 from fcmseg.result import Segmentation
 from fcmseg.runtime.jsonable import jsonable
@@ -70,18 +70,18 @@ class Comparison:
         return f"<Comparison of {', '.join(self.labels)}>"
 
 
-class _Arena:
+class _SharedSetup:
     """What all methods share: the pixels and count of the default method, and a sample to rate."""
 
     def __init__(self, default: Segmentation, options: dict[str, Any]) -> None:
         self.image, self.n_classes, self.options = default.image, default.n_classes, options
         self.inside = default.labels > 0
-        features = as_features(options.get("features"))
+        features = Features.of(options.get("features"))
         own = None if features.array is None else features.array.reshape(*self.image.shape, -1)
-        scene = scene_of(self.image, self.inside, features=own)
-        space = survey(Scenes([lambda: scene], self.image.name), features, self.n_classes)
-        self.points = space.encode(scene).planes.reshape(-1, self.inside.size).T
-        self.sampled = np.ravel_multi_index(scene.sample(_SAMPLE), scene.shape)
+        masked = MaskedImage.of(self.image, self.inside, features=own)
+        scaler, _ = fit_scaler(Dataset.of(masked, masked.name), features, self.n_classes)
+        self.points = scaler.encode(masked).planes.reshape(-1, self.inside.size).T
+        self.sampled = np.ravel_multi_index(masked.sample(_SAMPLE), masked.shape)
         self.pairs = Pairs(self.points[self.sampled])
 
     def run(self, method: str | Method) -> tuple[np.ndarray, dict[str, Any]]:
@@ -178,17 +178,27 @@ def compare_methods(
     truth : array or path, optional
     **options
         For `segment`, like the other arguments.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> bands = np.random.default_rng(0).normal(np.repeat([0, 50, 100], 10), 3, (30, 30))
+    >>> compare_methods(bands, ["fcm", "kmeans"]).table[1]["agreement"]
+    1.0
     """
     named = named_methods(methods)
     image = as_image(image, channel_axis=channel_axis, spacing=spacing, unit=unit)
     truth = None if truth is None else read_labels(truth, image, "truth")
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         default = segment(image, n_classes, mask=mask, features=options.get("features", "auto"))
-    arena = _Arena(default, options)
+    setup = _SharedSetup(default, options)
     reference = None if truth is None else _numbered(truth, default)
     comparison = Comparison(image, [], {}, reference)
     for name, method in named.items():
-        labels, row = arena.run(method)
+        labels, row = setup.run(method)
         reference = labels if reference is None else reference
         scores = evaluate(labels, reference, background=True)
         if truth is None:

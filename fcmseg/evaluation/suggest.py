@@ -12,16 +12,22 @@ from fcmseg.cluster.count import MOST_CLASSES, Count, condensed
 from fcmseg.cluster.fitting import safe_fuzzifier
 from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.validity import DIRECTIONS, Ratings, rate_counts
-from fcmseg.core.dataset import Prepared, Scenes, survey
 from fcmseg.errors import InputError, check_choice, check_number
+from fcmseg.features.scaler import fit_scaler
 from fcmseg.figures import indices
 from fcmseg.figures.canvas import figure_of
 from fcmseg.image import AUTO, Auto
-from fcmseg.inputs import load_scene
 from fcmseg.io import as_image
-from fcmseg.methods.base import Method, OneImageMethod
-from fcmseg.pipeline.counting import count_of, for_counting
-from fcmseg.pipeline.options import Request
+from fcmseg.methods.base import Method, OneImageMethod, TrainingData
+from fcmseg.pipeline.counting import choose_count, data_for_counting
+from fcmseg.pipeline.options import Options
+from fcmseg.pipeline.sources import (
+    Input,
+    extract_features,
+    find_foreground,
+    load_dataset,
+    normalize,
+)
 from fcmseg.runtime.jsonable import jsonable
 from fcmseg.runtime.threads import using_threads
 
@@ -50,14 +56,14 @@ class Suggestion(Count):
 
     m: float
     notes: tuple[str, ...]
-    _sketch: Samples = field(repr=False)
+    _coreset: Samples = field(repr=False)
     _most: int = field(repr=False)
     _random_state: int | None = field(repr=False)
 
     @cached_property
     def _ratings(self) -> Ratings:
         rng = np.random.default_rng(self._random_state)
-        return rate_counts(condensed(self._sketch, rng)[0], self._most, self.m, rng)
+        return rate_counts(condensed(self._coreset, rng)[0], self._most, self.m, rng)
 
     @property
     def table(self) -> list[dict[str, Any]]:
@@ -105,21 +111,43 @@ def suggest_classes(
     """Recommend from 2 to `max_classes` classes, by counting the peaks of the image's values.
 
     The values are those of the pixels that `method` would cluster, after its bias correction and
-    with the noise smoothed. The other arguments are those of `segment`.
+    with the noise smoothed.
+
+    Parameters
+    ----------
+    max_classes : int
+        2 to 64.
+    image, method, m, mask, channel_axis, spacing, features, random_state, n_threads
+        As for `segment`.
+
+    Returns
+    -------
+    Suggestion
+
+    Examples
+    --------
+    >>> bands = np.random.default_rng(0).normal(np.repeat([0, 50, 100], 30), 3, (90, 90))
+    >>> suggest_classes(bands).best
+    3
     """
     check_number("max_classes", max_classes, at_least=2, at_most=64, whole=True)
-    request = Request.of("auto", features, method, m, random_state=random_state)
-    image = as_image(image, channel_axis=channel_axis, spacing=spacing)
-    chosen = request.method_for(image)
+    options = Options("auto", method, m, features=features, random_state=random_state)
+    given = Input(as_image(image, channel_axis=channel_axis, spacing=spacing), mask)
+    chosen = options.method_for(given.source)
     if isinstance(chosen, OneImageMethod):
         raise InputError(f"method {chosen.name!r} has a count of its own: use n_classes='auto'")
     with using_threads(n_threads):
-        scene = load_scene(image, chosen, request.features, mask)[0]
-        dataset = Scenes([lambda: scene], image.name)
-        data = Prepared(dataset, survey(dataset, request.features, 2), chosen.prepare, 2)
-        data = for_counting(data, chosen)
-        count, sketch = count_of(data, chosen, random_state, max_classes), data.sketch
-    m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(sketch)
+        images = find_foreground(load_dataset([given], chosen, options.features, None), chosen)
+        chosen, notes = chosen.decide(images, options.features, None)
+        scaler, images = fit_scaler(
+            normalize(images, chosen, options.features), options.features, 2
+        )
+        scaler = chosen.adjust_scaler(scaler)
+        data = TrainingData(extract_features(images, chosen, scaler), scaler, 2)
+        data = data_for_counting(images, data, chosen)
+        count, coreset = choose_count(data, chosen, random_state, max_classes), data.coreset
+    notes = next(iter(images)).example.notes + notes
+    m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(coreset)
     return Suggestion(
-        count.best, count.weak, count.reason, m, scene.notes, sketch, max_classes, random_state
+        count.best, count.weak, count.reason, m, notes, coreset, max_classes, random_state
     )

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from fcmseg.errors import InputError, import_extra
 from fcmseg.runtime.threads import thread_count
 
-_FOLDED = 48
+_PROJECTED = 48
 _COMPONENTS = 32
 _PATCHES = 1024  # a slice is resized to about this many, whatever its own size
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
@@ -74,9 +74,9 @@ class Patches:
     coverage: np.ndarray
     shape: tuple[int, ...]
 
-    def folded(self) -> Patches:
+    def projected(self) -> Patches:
         """Fewer features, each a fixed sum of the model's, so that all images get the same ones."""
-        sums = [self.vectors[i::_FOLDED].sum(axis=0) for i in range(_FOLDED)]
+        sums = [self.vectors[i::_PROJECTED].sum(axis=0) for i in range(_PROJECTED)]
         return replace(self, vectors=np.stack(sums[: len(self.vectors)]))
 
     def principal(self) -> Patches:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fcmseg.cluster.fitting import k_means_plus_plus
 from fcmseg.cluster.loop import Fit, Stopping, iterate
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.seeding import k_means_plus_plus
 from fcmseg.features.blur import blur
 from fcmseg.features.superpixels import Superpixels, filled
 
@@ -51,7 +51,7 @@ class RegionGraph:
     def __len__(self) -> int:
         return len(self.regions)
 
-    def looks(self) -> np.ndarray:
+    def descriptors(self) -> np.ndarray:
         """A row for each region; rows of regions with nothing in common are about 2 apart."""
         from fcmseg.kernels.merging import GRAIN_BINS, PALETTE_BINS
 

@@ -138,7 +138,7 @@ class Superpixels:
         lowest = minimum_filter(np.where(self.grid.used, classes, 255), window)
         border = np.argwhere((lowest < maximum_filter(classes, window)) & self.grid.used).copy()
         inputs = np.require(planes, np.float32, ["C", "W"]), self.cells, self.grid.factors
-        tables = self._looks(), np.array(u.T, np.float32, order="C")
+        tables = self._means_and_noise(), np.array(u.T, np.float32, order="C")
         in_parallel(
             lambda a, b: vote_along_borders(*inputs, *tables, border[a:b], labels, memberships),
             len(border),
@@ -146,7 +146,7 @@ class Superpixels:
         )
         return labels, memberships
 
-    def _looks(self) -> np.ndarray:
+    def _means_and_noise(self) -> np.ndarray:
         """Each superpixel's mean, and the squared distance from it that says nothing."""
         means = self.means(self.small)
         scatter = np.square(self.small - np.moveaxis(means[self.cells], -1, 0)).sum(axis=0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fcmseg.features.grid import Grid, exclude
+from fcmseg.core.images import FeatureImage, exclude
 from fcmseg.features.lattice import Lattice
 
 
@@ -22,30 +22,30 @@ def local(
     return out
 
 
-def reconstructed(grid: Grid, radius: int) -> np.ndarray:
+def reconstructed(features: FeatureImage, radius: int) -> np.ndarray:
     """The planes opened and then closed by reconstruction, with a square or, for color, a disk.
 
     Colors are ordered along their first principal component and move whole, so none is invented.
     """
-    planes, inside = grid.planes, grid.scene.inside
+    planes, inside = features.planes, features.image.mask
     if len(planes) == 1:
         flattened = _open_and_close(planes[0], inside, radius, disk=False)
         return exclude(flattened[None].astype(np.float32), inside)
     n = planes[0].size
     # A key is a whole number: the color's rank, then the pixel that it came from.
-    keys = _ranks(grid, 2**52 // n) * n + np.arange(n).reshape(planes.shape[1:])
+    keys = _ranks(features, 2**52 // n) * n + np.arange(n).reshape(planes.shape[1:])
     sources = np.nan_to_num(_open_and_close(keys, inside, radius, disk=True)).astype(np.int64) % n
     return exclude(np.take(planes.reshape(len(planes), n), sources, axis=1), inside)
 
 
-def _ranks(grid: Grid, levels: int) -> np.ndarray:
+def _ranks(features: FeatureImage, levels: int) -> np.ndarray:
     """Whole numbers under `levels` that rise along the first principal component."""
-    sample = grid.sample(2**12).x.astype(np.float64)
+    sample = features.sample(2**12).x.astype(np.float64)
     if sample.shape[1] < 2:
-        return np.zeros(grid.scene.shape)
+        return np.zeros(features.image.shape)
     axis = np.linalg.eigh(np.cov(sample))[1][:, -1]
     axis *= np.sign(axis[np.abs(axis).argmax()])
-    along = np.einsum("f,f...->...", axis, grid.planes)
+    along = np.einsum("f,f...->...", axis, features.planes)
     # The arctangent keeps the order and bounds it, however far an outlier lies.
     return np.floor((np.arctan(along) / np.pi + 0.5) * (levels - 1))
 

@@ -43,6 +43,8 @@ def as_image(
 def _wrap(source: Any, channel_axis: int | Auto | None, name: str) -> Image:
     if isinstance(source, Image):
         return source
+    if isinstance(source, np.ndarray):
+        return from_array(source, channel_axis, name)
     if callable(source):
         return _wrap(source(), channel_axis, name)
     if isinstance(source, str | os.PathLike):

@@ -12,12 +12,12 @@ from typing import Any, Literal
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import AUTO, Image
+from fcmseg.image import AUTO, Image, both_valid
 from fcmseg.io.arrays import as_image
 from fcmseg.io.checks import check_size
 from fcmseg.io.formats import format_of, is_zarr
 from fcmseg.io.grids import onto_grid
-from fcmseg.io.pixels import both_valid, squeeze_channel
+from fcmseg.io.pixels import squeeze_channel
 from fcmseg.io.reading import images_in, read_dicom_series, read_path
 from fcmseg.io.slices import open_slices
 

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import AUTO, Auto, Image
+from fcmseg.image import AUTO, Auto, Image, is_gray
 from fcmseg.io.arrays import as_image
 from fcmseg.io.checks import decoding, is_from
 from fcmseg.io.formats import reader_of, split_name
 from fcmseg.io.grids import onto_grid
-from fcmseg.io.pixels import is_gray
 
 _JPEG = (".jpg", ".jpeg", ".jfif")
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import InputError, warn
-from fcmseg.image import AUTO, Auto, Image
+from fcmseg.image import AUTO, Auto, Image, both_valid
 from fcmseg.io.checks import shape_text
-from fcmseg.io.pixels import both_valid, split_alpha, squeeze_channel
+from fcmseg.io.pixels import split_alpha, squeeze_channel
 
 
 def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) -> Image:
@@ -32,7 +32,7 @@ def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) ->
         data, opaque = split_alpha(data)
         if not alpha:
             doubt = "its fourth channel is taken for alpha, but does not look like it"
-            warn(name, [f"{doubt}; give channel_axis=-1 to cluster all four"], depth=3)
+            warn(name, [f"{doubt}; give channel_axis=-1 to cluster all four"])
     color = data.ndim == 3 and data.shape[-1] == 3
     valid = both_valid(opaque, None if present is None else np.asarray(present.all(channel_axis)))
     return Image(*squeeze_channel(data), color, valid)

@@ -13,9 +13,9 @@ import numpy as np
 import PIL.Image
 
 from fcmseg.errors import InputError
-from fcmseg.image import Image
+from fcmseg.image import Image, is_gray
 from fcmseg.io.checks import check_size
-from fcmseg.io.pixels import is_gray, split_alpha, squeeze_channel, upright
+from fcmseg.io.pixels import split_alpha, squeeze_channel, upright
 
 _ORIENTATION_TAG = 274
 _ANIMATED = ("GIF", "WEBP", "PNG")  # Further frames of a JPEG or HEIC are previews or depth maps.

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 import numpy as np
+
+from fcmseg.image import both_valid
 
 # EXIF and TIFF orientation: (swap rows with columns, then the row step, the column step).
 _ORIENTATIONS = {
@@ -29,25 +29,9 @@ def upright(data: np.ndarray, orientation: int, row_axis: int = 0) -> np.ndarray
     return np.ascontiguousarray(data[tuple(slice(None, None, step) for step in steps)])
 
 
-def both_valid(*masks: np.ndarray | None) -> np.ndarray | None:
-    """The pixels that every mask keeps, or None if that is all of them."""
-    partial = [mask for mask in masks if mask is not None and not mask.all()]
-    return reduce(np.logical_and, partial) if partial else None
-
-
 def split_alpha(data: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     """The channels before the last, and where the last is not fully transparent."""
     return data[..., :-1], both_valid(data[..., -1] != 0)
-
-
-def is_gray(pixels: np.ndarray, inside: np.ndarray | None = None) -> bool:
-    """Whether the channels, which are last, agree at every pixel inside."""
-    for step in (8, 1):  # a glance settles it for nearly all color images
-        first, *others = np.moveaxis(pixels[..., ::step, ::step, :], -1, 0)
-        where = True if inside is None else inside[..., ::step, ::step]
-        if any(np.any(first != other, where=where) for other in others):
-            return False
-    return True
 
 
 def squeeze_channel(data: np.ndarray) -> tuple[np.ndarray, int | None]:

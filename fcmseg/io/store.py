@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import AUTO, Auto, Box, Image
+from fcmseg.image import AUTO, Auto, Box, Image, both_valid
 from fcmseg.io.checks import check_size, decoding, is_from, shape_text
 from fcmseg.io.layout import channel_axis_of, checked, n_spare_axes
-from fcmseg.io.pixels import both_valid, squeeze_channel
+from fcmseg.io.pixels import squeeze_channel
 
 _READ_BYTES = 2**23
 
@@ -99,6 +99,7 @@ class StoredImage(Image):
     """An image that has not been read. `data` only has its shape and dtype, and holds zeros."""
 
     store: Store = field(kw_only=True)
+    fits_in_memory: bool = field(default=True, kw_only=True)  # with its result
 
     @classmethod
     def of(cls, store: Store, **attributes: Any) -> StoredImage:

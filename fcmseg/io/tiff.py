@@ -16,9 +16,9 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from fcmseg.errors import InputError
-from fcmseg.image import Image
+from fcmseg.image import Image, both_valid, is_gray
 from fcmseg.io.checks import check_size, shape_text
-from fcmseg.io.pixels import both_valid, is_gray, squeeze_channel, upright
+from fcmseg.io.pixels import squeeze_channel, upright
 from fcmseg.io.store import Pixels, Store
 from fcmseg.io.tiff_geometry import TiffHeader, read_header, read_spacing, write_options
 

@@ -9,5 +9,5 @@ OUTSIDE = np.float32(1e15)
 LIMIT = np.float32(1e9)
 
 TILE = 1024  # samples that a sweep works on at a time
-# One row of sums a chunk, whichever thread computes it: results do not depend on thread count.
-CHUNK = 8 * TILE
+# One row of sums a block, whichever thread computes it: results do not depend on thread count.
+BLOCK = 8 * TILE

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from fcmseg.kernels.jit import inner, kernel
-from fcmseg.kernels.layout import CHUNK, LIMIT, TILE
+from fcmseg.kernels.layout import BLOCK, LIMIT, TILE
 from fcmseg.kernels.tiles import (
     ROW,
     Floats,
@@ -91,8 +91,8 @@ def neighbor_sweep(
     sums: np.ndarray,
     memberships: Floats,
     labels: Labels,
-    first_chunk: int,
-    end_chunk: int,
+    first_block: int,
+    end_block: int,
 ) -> None:
     """`sweep` on a lattice, with h the sum of `field` (c, n) over each pixel's window.
 
@@ -105,7 +105,7 @@ def neighbor_sweep(
     d, r, tile = work[:c], work[c : 2 * c], work[2 * c :]
     least, total, gain, nearest, h, wide = tile[0], tile[1], tile[2], tile[3], tile[4], tile[5]
     offsets, taps, steps, step_taps = window
-    for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
+    for start in range(first_block * BLOCK, min(end_block * BLOCK, x.shape[1]), TILE):
         n = min(TILE, x.shape[1] - start)
         begin(x[0, start:], w[:0], n, least, gain)
         if not _dot(gain, gain, n):
@@ -123,7 +123,7 @@ def neighbor_sweep(
                 for k in range(n):
                     di[k] += h[k]
                 lower(least, di, n)
-        row = sums[start // CHUNK]
+        row = sums[start // BLOCK]
         begin(x[0, start:], w[start:], n, h, wide)
         if len(powers):
             _add_reweighted(x, start, n, m, d, r, tile, row)
@@ -139,12 +139,12 @@ def neighbor_sweep(
 
 
 @kernel
-def dissent(
-    x: Floats, v: Floats, m: float, u: Floats, field: Floats, first_chunk: int, end_chunk: int
+def fuzzy_factor(
+    x: Floats, v: Floats, m: float, u: Floats, field: Floats, first_block: int, end_block: int
 ) -> None:
     """FLICM's field (1 - u)^m d, which is 0 for excluded pixels."""
     d = np.empty(TILE, f32)
-    for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
+    for start in range(first_block * BLOCK, min(end_block * BLOCK, x.shape[1]), TILE):
         n, x0 = min(TILE, x.shape[1] - start), x[0, start:]
         for i in range(len(v)):
             ui, out = u[i, start:], field[i, start:]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from fcmseg.kernels.jit import inner, kernel
-from fcmseg.kernels.layout import CHUNK, TILE
+from fcmseg.kernels.layout import BLOCK, TILE
 from fcmseg.kernels.tiles import (
     ROW,
     Floats,
@@ -86,10 +86,10 @@ def sweep(
     sums: np.ndarray,
     memberships: Floats,
     labels: Labels,
-    first_chunk: int,
-    end_chunk: int,
+    first_block: int,
+    end_block: int,
 ) -> None:
-    """Fill sums (chunks, c, p + 2) or, given `labels` and no weights, memberships and labels.
+    """Fill sums (blocks, c, p + 2) or, given `labels` and no weights, memberships and labels.
 
     A class's row holds sum(a x) and sum(a), with a = w u^m. The last column adds up to the
     objective. The first `blocked` features, a multiple of 3 under p, serve four classes at a time;
@@ -100,7 +100,7 @@ def sweep(
     work = np.empty((2 * c + 4, ROW), f32)
     d, r, tile = work[:c], work[c : 2 * c], work[2 * c :]
     least, total, gain, nearest = tile[0], tile[1], tile[2], tile[3]
-    for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
+    for start in range(first_block * BLOCK, min(end_block * BLOCK, x.shape[1]), TILE):
         n = min(TILE, x.shape[1] - start)
         begin(x[0, start:], w[start:], n, least, gain)
         for i in range(c):
@@ -120,7 +120,7 @@ def sweep(
         if len(labels):
             store(r, tile, start, n, memberships, labels)
             continue
-        row = sums[start // CHUNK]
+        row = sums[start // BLOCK]
         row[0, p + 1] += weigh(n, m, least, total, gain)
         for i in range(c):
             first = skip if i < fours else 0

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from fcmseg.kernels.jit import inner, kernel
-from fcmseg.kernels.layout import CHUNK, TILE
+from fcmseg.kernels.layout import BLOCK, TILE
 from fcmseg.kernels.tiles import (
     ROW,
     Floats,
@@ -177,15 +177,15 @@ def variant_sweep(
     sums: np.ndarray,
     memberships: Floats,
     labels: Labels,
-    first_chunk: int,
-    end_chunk: int,
+    first_block: int,
+    end_block: int,
 ) -> None:
     """`sweep` with a `Variant` and a row of its parameters for each class. m may be 1."""
     (c, p), kind = v.shape, kinds[0]
     work = np.empty((3 * c + p + 6, ROW), f32)
     d, r, t, tile, e = work[:c], work[c:], work[2 * c :], work[3 * c :], work[3 * c + 5 :]
     least, total, gain, nearest, weights = tile[0], tile[1], tile[2], tile[3], tile[4]
-    for start in range(first_chunk * CHUNK, min(end_chunk * CHUNK, x.shape[1]), TILE):
+    for start in range(first_block * BLOCK, min(end_block * BLOCK, x.shape[1]), TILE):
         n = min(TILE, x.shape[1] - start)
         begin(x[0, start:], w[start:], n, least, gain)
         begin(x[0, start:], w[start:], n, least, weights)
@@ -209,7 +209,7 @@ def variant_sweep(
                 for k in range(n):
                     out[k] = ti[k] * gain[k]
             continue
-        row = sums[start // CHUNK]
+        row = sums[start // BLOCK]
         if kind == Variant.POSSIBILISTIC:
             for i in range(c):
                 _add_typical(x, start, n, table[i], t[i], e[0], weights, row[i])

@@ -11,12 +11,10 @@ from fcmseg.cluster.fitting import FitSettings, fit_centers, safe_fuzzifier
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
-from fcmseg.core.images import Scene
+from fcmseg.core.images import FeatureImage, MaskedImage, exclude
 from fcmseg.errors import InputError, check_number, import_extra
-from fcmseg.features.class_values import brightness_order, class_values
-from fcmseg.features.grid import Grid, exclude
-from fcmseg.features.scaler import Space
-from fcmseg.methods.base import Maps, OneImageMethod
+from fcmseg.features.scaler import FeatureScaler
+from fcmseg.methods.base import Maps, OneImageMethod, register
 from fcmseg.methods.markers import anchored_on_pixels
 
 _PIXELS = 4096  # that the network learns from
@@ -26,6 +24,7 @@ _CLUSTERING_WEIGHT = 0.1
 _SETTLED = 0.001  # the share of labels that may still change in an epoch
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Autoencoder(OneImageMethod):
     """FCM on the codes of a small autoencoder that is trained together with the centers.
@@ -51,8 +50,12 @@ class Autoencoder(OneImageMethod):
         check_number("code_size", self.code_size, at_least=1, whole=True)
         check_number("epochs", self.epochs, at_least=1, whole=True)
 
-    def run(
-        self, scene: Scene, space: Space, n_classes: int | None, settings: FitSettings
+    def segment(
+        self,
+        image: MaskedImage,
+        scaler: FeatureScaler,
+        n_classes: int | None,
+        settings: FitSettings,
     ) -> tuple[Fit, Maps]:
         import_extra("torch", "deep", "method 'autoencoder'")
         from threadpoolctl import threadpool_limits
@@ -63,25 +66,25 @@ class Autoencoder(OneImageMethod):
             )
         # The network is too small to gain from threads, and their number would change its sums.
         with threadpool_limits(1):
-            codes, settings = self._learn(space.encode(scene), n_classes, settings)
-        rule, sketch = self.rule({}), codes.sample(_PIXELS)
-        if scene.markers is not None:
-            settings = anchored_on_pixels(settings, codes, sketch)
-        fit = fit_centers(rule, sketch, settings)
+            codes, settings = self._learn(scaler.encode(image), n_classes, settings)
+        rule, coreset = self.rule({}), codes.sample(_PIXELS)
+        if image.markers is not None:
+            settings = anchored_on_pixels(settings, codes, coreset)
+        fit = fit_centers(rule, coreset, settings)
 
-        at, u = scene.sample(_PIXELS), rule.assign(sketch, fit.centers)[1]
-        values = class_values(scene, space, at, u**rule.m)
-        unmarked = scene.markers is None
-        order = brightness_order(values, bool(space.whites)) if unmarked else np.arange(len(u))
+        at, u = image.sample(_PIXELS), rule.assign(coreset, fit.centers)[1]
+        values = scaler.mean_values(image, at, u**rule.m)
+        unmarked = image.markers is None
+        order = scaler.label_order(values) if unmarked else np.arange(len(u))
         return replace(fit, centers=values[order]), self.assign(codes, fit.reordered(order))
 
     def _learn(
-        self, grid: Grid, count: int | None, settings: FitSettings
-    ) -> tuple[Grid, FitSettings]:
+        self, features: FeatureImage, count: int | None, settings: FitSettings
+    ) -> tuple[FeatureImage, FitSettings]:
         """Every pixel's code, and settings that start from the learned centers."""
         from fcmseg.cluster.count import MOST_CLASSES, count_classes
 
-        sample = grid.sample(_PIXELS)
+        sample = features.sample(_PIXELS)
         network = _Network(sample.x.T, self.code_size, np.random.default_rng(settings.random_state))
         network.pretrain(self.epochs)
         codes = Samples(network.encode(sample.x.T).T, sample.weights)
@@ -89,10 +92,10 @@ class Autoencoder(OneImageMethod):
         count = count or count_classes(codes, MOST_CLASSES, settings.random_state).best
         settings = replace(settings, n_classes=count)
         first = settings
-        if grid.scene.markers is not None:
-            first = anchored_on_pixels(settings, network.encode_grid(grid), codes)
+        if features.image.markers is not None:
+            first = anchored_on_pixels(settings, network.encode_grid(features), codes)
         centers = network.cluster(fit_centers(Rule(m), codes, first).centers, self.epochs)
-        return network.encode_grid(grid), replace(settings, init=centers)
+        return network.encode_grid(features), replace(settings, init=centers)
 
 
 def clustering_loss(u: Any, target: Any) -> Any:
@@ -153,9 +156,9 @@ class _Network:
         blocks = np.array_split(rows, len(rows) // 2**14 + 1)
         return np.vstack([self._half(self._standard(b), 0).detach().numpy() for b in blocks])
 
-    def encode_grid(self, grid: Grid) -> Grid:
-        codes = self.encode(grid.samples().x.T).T.copy().reshape(-1, *grid.scene.shape)
-        return Grid(exclude(codes, grid.scene.inside), grid.scene)
+    def encode_grid(self, features: FeatureImage) -> FeatureImage:
+        codes = self.encode(features.samples().x.T).T.copy().reshape(-1, *features.image.shape)
+        return FeatureImage(exclude(codes, features.image.mask), features.image)
 
     def _standard(self, rows: np.ndarray) -> Any:
         import torch

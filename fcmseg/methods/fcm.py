@@ -10,13 +10,15 @@ import numpy as np
 from fcmseg.cluster.centroids import ANGULAR, DISTANCES, DistanceRule, to_directions
 from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
 from fcmseg.cluster.loop import Fit
-from fcmseg.core.dataset import Prepared
+from fcmseg.cluster.rule import Rule
+from fcmseg.core.images import FeatureImage, exclude
+from fcmseg.core.steps import Step
 from fcmseg.errors import InputError, check_choice
-from fcmseg.features.grid import Grid, exclude
-from fcmseg.features.scaler import Space
-from fcmseg.methods.base import Method, fit_rule
+from fcmseg.features.scaler import FeatureScaler
+from fcmseg.methods.base import Method, State, TrainingData, register
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class FCM(Method):
     """Textbook fuzzy c-means, with nothing added.
@@ -38,40 +40,53 @@ class FCM(Method):
         check_choice("distance", self.distance, self.distances)
 
     @property
+    def steps(self) -> tuple[Step, ...]:
+        return () if self.keeps_units else (ToDirections(self.distance),)
+
+    @property
     def keeps_units(self) -> bool:
         return self.distance not in ANGULAR
 
     def cost_unit(self, length: float) -> float:
         return {"euclidean": length * length, "manhattan": length}.get(self.distance, 0.5)
 
-    def adapt(self, space: Space) -> Space:
-        if self.keeps_units or space.features.scaling == "zscore":
-            return space
-        return replace(space, offset=np.zeros_like(space.offset))  # angles need the true origin
+    def adjust_scaler(self, scaler: FeatureScaler) -> FeatureScaler:
+        if self.keeps_units or scaler.features.scaling == "zscore":
+            return scaler
+        return replace(scaler, offset=np.zeros_like(scaler.offset))  # angles need the true origin
 
-    def prepare(self, grid: Grid) -> Grid:
-        if self.keeps_units:
-            return grid
-        found, needed = len(grid.planes), 2 + ANGULAR.index(self.distance)
-        if found < needed:
-            raise InputError(
-                f"{grid.scene.name}: the {self.distance} distance needs at least {needed} "
-                f"channels or features; got {found}"
-            )
-        exclude(to_directions(grid.planes, self.distance), grid.scene.inside)
-        return grid
-
-    def rule(self, state: dict[str, np.ndarray]) -> DistanceRule:
+    def rule(self, state: State) -> Rule:
+        if self.distance == "euclidean" and self.m != 1:
+            return super().rule(state)
         return DistanceRule(self.m or 2.0, distance=self.distance)
 
-    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
-        rule = replace(self.rule({}), spare=data.sketch)
+    def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
+        rule = replace(self.rule({}), spare=data.coreset)
         if isinstance(settings.init, np.ndarray):
             if not self.keeps_units:
                 directions = to_directions(settings.init.T.copy(), self.distance).T
                 settings = replace(settings, init=directions)
         elif self.distance == "manhattan":  # medians resist outliers, but their start would not
-            bulk = without_outliers(data.sketch, settings.n_classes)
-            if bulk is not data.sketch:
+            bulk = without_outliers(data.coreset, settings.n_classes)
+            if bulk is not data.coreset:
                 settings = replace(settings, init=fit_centers(rule, bulk, settings).centers)
-        return fit_rule(rule, data, settings)
+        return data.fit(rule, settings)
+
+
+@dataclass(frozen=True)
+class ToDirections(Step):
+    """Scale each pixel's features to length 1, so that distances between them measure angles."""
+
+    stage, halo = "denoise", 0
+
+    distance: str
+
+    def apply(self, part: FeatureImage, measured: None) -> FeatureImage:
+        found, needed = len(part.planes), 2 + ANGULAR.index(self.distance)
+        if found < needed:
+            raise InputError(
+                f"{part.image.name}: the {self.distance} distance needs at least {needed} "
+                f"channels or features; got {found}"
+            )
+        exclude(to_directions(part.planes, self.distance), part.image.mask)
+        return part

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from fcmseg.cluster.fitting import FitSettings, fit_centers
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.samples import joined
 from fcmseg.cluster.variants import FlooredRule
-from fcmseg.core.dataset import SAMPLE_SIZE, Prepared
+from fcmseg.core.dataset import CORESET_SIZE
+from fcmseg.core.images import FeatureImage, exclude
+from fcmseg.core.steps import Step
 from fcmseg.errors import InputError, check_choice, check_number
-from fcmseg.features.grid import Grid, exclude
 from fcmseg.features.windows import local, reconstructed
-from fcmseg.methods.base import Maps, Method
+from fcmseg.methods.base import Maps, Method, TrainingData, register
 from fcmseg.runtime.threads import in_parallel
 
 
@@ -37,11 +39,8 @@ class Windowed(Method):
         if self.window % 2 == 0:
             raise InputError(f"window must be odd; got {self.window}")
 
-    @property
-    def halo(self) -> int | None:  # type: ignore[override]
-        return self.window // 2
 
-
+@register
 @dataclass(frozen=True, kw_only=True)
 class EnFCM(Windowed):
     """Enhanced FCM (Szilagyi et al. 2003): FCM on a blend of each pixel and its neighbors' mean.
@@ -61,15 +60,35 @@ class EnFCM(Windowed):
         check_number("alpha", self.alpha, at_least=0, at_most=1e6)
 
     @property
+    def steps(self) -> tuple[Step, ...]:
+        return (BlendWithNeighbors(self.window, self.alpha),)
+
+
+@dataclass(frozen=True)
+class BlendWithNeighbors(Step):
+    """Replace x by (x + alpha * the mean of its neighbors) / (1 + alpha)."""
+
+    stage = "denoise"
+
+    window: int
+    alpha: float
+
+    @property
+    def halo(self) -> int:  # type: ignore[override]
+        return self.window // 2
+
+    @property
     def share(self) -> float:
         return float(self.alpha / (1 + self.alpha))
 
-    def prepare(self, grid: Grid) -> Grid:
-        planes, inside = grid.planes, grid.scene.inside
-        planes += self.share * (local("mean", planes, inside, self.window, own=False) - planes)
-        return Grid(exclude(planes, inside), grid.scene)
+    def apply(self, part: FeatureImage, measured: None) -> FeatureImage:
+        planes, mask = part.planes, part.image.mask
+        planes += self.share * (local("mean", planes, mask, self.window, own=False) - planes)
+        exclude(planes, mask)
+        return part
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class FCMS(EnFCM):
     """FCM_S (Ahmed et al. 2002), and its forms S1 and S2 (Chen and Zhang 2004).
@@ -91,49 +110,63 @@ class FCMS(EnFCM):
         super().__post_init__()
         check_choice("form", self.form, ("s", "s1", "s2"))
 
-    def prepare(self, grid: Grid) -> Grid:
-        inside, share = grid.scene.inside, self.share
-        around = partial(local, inside=inside, size=self.window, own=self.form != "s")
-        x = grid.planes if inside is None else np.where(inside, grid.planes, np.float32(0))
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (BlendWithFloor(self.window, self.alpha, self.form),)
+
+    def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
+        rule = self._floored_rule()
+        if not isinstance(settings.init, np.ndarray):
+            start = fit_centers(self.rule({}), data.coreset, settings).centers
+            settings = replace(settings, init=start)
+
+        floored = replace(data, features=data.features.then(_with_floor))
+        count = data.features.share(CORESET_SIZE)
+        coreset = joined(floored.features.map(lambda part: part.sample(count)))
+        return fit_centers(rule, coreset, settings, partial(floored.sums, rule))
+
+    def assign(self, features: FeatureImage, fit: Fit) -> Maps:
+        samples = _with_floor(features).samples(halo=True)
+        return Maps.from_flat(features.image, *self._floored_rule().assign(samples, fit.centers))
+
+    def _floored_rule(self) -> FlooredRule:
+        return FlooredRule(self.m or 2.0, gain=1 + self.alpha)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _FlooredFeatures(FeatureImage):
+    """`planes` is a view of all planes of `with_floor` but the last, which is the floor's root."""
+
+    with_floor: np.ndarray
+
+
+@dataclass(frozen=True)
+class BlendWithFloor(BlendWithNeighbors):
+    """Split FCM_S's cost into the distance from a blend, and a floor that no center changes."""
+
+    form: str
+
+    def apply(self, part: FeatureImage, measured: None) -> FeatureImage:
+        mask, share = part.image.mask, self.share
+        around = partial(local, inside=mask, size=self.window, own=self.form != "s")
+        x = part.planes if mask is None else np.where(mask, part.planes, np.float32(0))
         typical = around("median" if self.form == "s2" else "mean", x)
         floor = share * (1 - share) * _squared(typical - x)
         if self.form == "s":
             floor += share * np.maximum(around("mean", _squared(x)) - _squared(typical), 0)
-        floored = exclude(np.concatenate([x + share * (typical - x), np.sqrt(floor)]), inside)
-        grid.scene.memo["floored"] = floored
-        return Grid(floored[:-1], grid.scene)
-
-    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
-        rule = self._floored_rule()
-        if not isinstance(settings.init, np.ndarray):
-            start = fit_centers(self.rule({}), data.sketch, settings).centers
-            settings = replace(settings, init=start)
-
-        def exact(centers: np.ndarray) -> np.ndarray:
-            parts = data.map(lambda grid: rule.sums(_floored(grid).samples(), centers))
-            return sum(parts, np.zeros(()))
-
-        count = max(SAMPLE_SIZE // data.dataset.n_images, 16)
-        sketch = joined(data.map(lambda grid: _floored(grid).sample(count)))
-        return fit_centers(rule, sketch, settings, exact)
-
-    def assign(self, grid: Grid, fit: Fit) -> Maps:
-        samples = _floored(grid).samples(halo=True)
-        del grid.scene.memo["floored"]
-        return Maps.on(grid, *self._floored_rule().assign(samples, fit.centers))
-
-    def _floored_rule(self) -> FlooredRule:
-        return FlooredRule(self.m or 2.0, gain=1 + self.alpha)
+        planes = exclude(np.concatenate([x + share * (typical - x), np.sqrt(floor)]), mask)
+        return _FlooredFeatures(planes[:-1], part.image, with_floor=planes)
 
 
 def _squared(planes: np.ndarray) -> np.ndarray:
     return np.einsum("f...,f...->...", planes, planes)[None]
 
 
-def _floored(grid: Grid) -> Grid:
-    return Grid(grid.scene.memo["floored"], grid.scene)
+def _with_floor(features: Any) -> FeatureImage:
+    return FeatureImage(features.with_floor, features.image)
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class FRFCM(Windowed):
     """Fast and robust FCM (Lei et al. 2018): reconstruction, FCM, then a median of memberships.
@@ -145,7 +178,6 @@ class FRFCM(Windowed):
     """
 
     name = "frfcm"
-    halo = None  # reconstruction reaches across the whole image
 
     radius: int | None = None
 
@@ -154,17 +186,34 @@ class FRFCM(Windowed):
         if self.radius is not None:
             check_number("radius", self.radius, at_least=0, at_most=15, whole=True)
 
-    def prepare(self, grid: Grid) -> Grid:
-        published = 1 if len(grid.planes) == 1 else 3
-        radius = published if self.radius is None else self.radius
-        return Grid(reconstructed(grid, radius), grid.scene)
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (Reconstruct(self.radius),)
 
-    def assign(self, grid: Grid, fit: Fit) -> Maps:
+    @property
+    def neighborhood(self) -> int:
+        return self.window // 2
+
+    def assign(self, features: FeatureImage, fit: Fit) -> Maps:
         from fcmseg.kernels.windows import renormalize
 
-        maps = super().assign(grid, fit)
-        medians = local("median", maps.memberships, grid.scene.inside, self.window)
+        maps = super().assign(features, fit)
+        medians = local("median", maps.memberships, features.image.mask, self.window)
         rows = [array.reshape(len(array), -1) for array in (medians, maps.memberships)]
         labels = maps.labels.reshape(-1)
         in_parallel(lambda *span: renormalize(*rows, labels, *span), len(labels), 2**15)
         return maps
+
+
+@dataclass(frozen=True)
+class Reconstruct(Step):
+    """Open and then close by morphological reconstruction, which reaches across the image."""
+
+    stage = "denoise"
+
+    radius: int | None
+
+    def apply(self, part: FeatureImage, measured: None) -> FeatureImage:
+        published = 1 if len(part.planes) == 1 else 3
+        radius = published if self.radius is None else self.radius
+        return replace(part, planes=reconstructed(part, radius))

@@ -6,21 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcmseg.cluster.fitting import FitSettings
+from fcmseg.cluster.fitting import FitSettings, spread_out
 from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.seeding import spread_out
-from fcmseg.core.images import Scene
+from fcmseg.core.dataset import Dataset
+from fcmseg.core.images import FeatureImage, MaskedImage, values_at
 from fcmseg.errors import InputError
-from fcmseg.features.grid import Grid, values_at
+from fcmseg.methods.base import Maps
 
 
-def marked_pixels(scene: Scene) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """The indices of the marked pixels inside the mask, and their classes from 0."""
-    assert scene.markers is not None
-    at = np.nonzero(scene.markers if scene.inside is None else scene.markers * scene.inside)
+def marked_pixels(image: MaskedImage) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    """Return the indices of the marked pixels inside the mask, and their classes from 0."""
+    assert image.markers is not None
+    at = np.nonzero(image.markers if image.mask is None else image.markers * image.mask)
     if not len(at[0]):
-        raise InputError(f"{scene.name}: no marked pixel lies inside the mask")
-    return at, scene.markers[at].astype(np.intp) - 1
+        raise InputError(f"{image.name}: no marked pixel lies inside the mask")
+    return at, image.markers[at].astype(np.intp) - 1
 
 
 def anchored(
@@ -41,12 +41,36 @@ def anchored(
     return replace(settings, init=means, anchors=np.hstack([weights * means, weights]))
 
 
-def anchored_on_pixels(settings: FitSettings, grid: Grid, sketch: Samples) -> FitSettings:
-    at, classes = marked_pixels(grid.scene)
-    return anchored(settings, Samples(values_at(grid.planes, at)), classes, sketch)
+def anchored_on_pixels(
+    settings: FitSettings, features: FeatureImage, coreset: Samples
+) -> FitSettings:
+    at, classes = marked_pixels(features.image)
+    return anchored(settings, Samples(values_at(features.planes, at)), classes, coreset)
 
 
-def impose_markers(scene: Scene, labels: np.ndarray, memberships: np.ndarray) -> None:
-    at, classes = marked_pixels(scene)
-    labels[at] = classes + 1
-    memberships[:, at[0], at[1], at[2]] = np.arange(len(memberships))[:, None] == classes
+def impose_markers(maps: Maps) -> None:
+    """Give each marked pixel its class, with a membership of 1."""
+    at, classes = marked_pixels(maps.image)
+    maps.labels[at] = classes + 1
+    maps.memberships[:, at[0], at[1], at[2]] = np.arange(len(maps.memberships))[:, None] == classes
+
+
+def count_marked_classes(images: Dataset, n_classes: int | None) -> int:
+    """Return the number of classes that the markers imply, or check the given one against them."""
+    found = images.map(
+        lambda image: () if image.markers is None else image.markers[image.markers > 0]
+    )
+    numbers = np.unique(np.concatenate(list(found))).astype(int)
+    highest = int(numbers.max(initial=0))
+    if n_classes is None:
+        if highest > max(2 * len(numbers), 16):  # gray levels, as a paint program saves scribbles
+            raise InputError(
+                f"{images.name}: the markers are {', '.join(map(str, numbers[:8]))}, which would "
+                f"give {highest} classes; number them from 1, or give n_classes"
+            )
+        return max(highest, 2)
+    if highest > n_classes:
+        raise InputError(
+            f"{images.name}: the markers go up to {highest}, but n_classes is {n_classes}"
+        )
+    return n_classes

@@ -2,7 +2,8 @@
 
 Superpixels merge greedily by a cost that weighs color, texture, border and size. That gives the
 number of regions. The merging is repeated with each cue trusted less and more, and a superpixel
-is described by where it ended up each time and by its looks. FCM on those descriptions gives
+is described by where it ended up each time and by its
+histograms. FCM on those descriptions gives
 memberships that are soft where the cues disagree or regions are alike.
 """
 
@@ -14,15 +15,14 @@ import numpy as np
 
 from fcmseg.cluster.fitting import FitSettings, fit_centers
 from fcmseg.cluster.loop import Fit
-from fcmseg.cluster.samples import Samples
-from fcmseg.core.dataset import Scenes, survey
-from fcmseg.core.images import Scene
+from fcmseg.cluster.samples import Samples, class_means
+from fcmseg.core.dataset import Dataset
+from fcmseg.core.images import MaskedImage
 from fcmseg.errors import InputError, check_number
-from fcmseg.features.class_values import brightness_order, class_means, class_values
 from fcmseg.features.region_graph import Cues, RegionGraph, region_graph
-from fcmseg.features.scaler import Features, Space
+from fcmseg.features.scaler import Features, FeatureScaler, fit_scaler
 from fcmseg.features.superpixels import Superpixels, find_superpixels
-from fcmseg.methods.base import Maps, OneImageMethod
+from fcmseg.methods.base import Maps, OneImageMethod, register
 from fcmseg.methods.markers import marked_pixels
 
 # From scripts/fit_region_cues.py, on 25 BSDS500 validation photos.
@@ -37,9 +37,10 @@ _SURE = 300  # down to this many regions, merges are too plain to be worth repea
 _DOUBTED = (("palette", "deep"), ("grain",), ("smaller",), ("gradient", "change"))
 _TRUST = (0.5, 1.8)
 _MAIN_WEIGHT = 2.0  # the length of the main merging's coordinates; the repeats have 1
-_LOOKS_WEIGHT = 1.0
+_DESCRIPTOR_WEIGHT = 1.0
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Regions(OneImageMethod):
     """FCM on superpixels: object-like regions of a photo.
@@ -65,28 +66,32 @@ class Regions(OneImageMethod):
         check_number("detail", self.detail)
         check_number("n_superpixels", self.n_superpixels, at_least=2, at_most=10_000, whole=True)
 
-    def run(
-        self, scene: Scene, space: Space, n_classes: int | None, settings: FitSettings
+    def segment(
+        self,
+        image: MaskedImage,
+        scaler: FeatureScaler,
+        n_classes: int | None,
+        settings: FitSettings,
     ) -> tuple[Fit, Maps]:
         if isinstance(settings.init, np.ndarray):
             raise InputError("method 'regions' finds its own starts; use markers instead of init")
         rng = np.random.default_rng(settings.random_state)
-        planes, superpixels, graph = describe(scene, space, self.n_superpixels, rng)
+        planes, superpixels, graph = describe(image, scaler, self.n_superpixels, rng)
         if len(graph) < (n_classes or 2):
             raise InputError(
-                f"{scene.name}: has only {len(graph)} superpixels, too few for the classes"
+                f"{image.name}: has only {len(graph)} superpixels, too few for the classes"
             )
-        marks = _superpixel_marks(scene, superpixels)
-        cues = CUES[_cue_set(space, planes)]
+        marks = _superpixel_marks(image, superpixels)
+        cues = CUES[_cue_set(scaler, planes)]
         cues = cues._replace(bias=cues.bias + self.detail)
         partitions = _partitions(graph.marked(marks), marks, cues, n_classes)
         fit, u = self._cluster(graph, partitions, settings)
 
-        at = scene.sample(2**15)
-        values = class_values(scene, space, at, u[:, superpixels.at(at)] ** (self.m or 2))
-        order = _order(brightness_order(values, bool(space.whites)), partitions[0], marks)
+        at = image.sample(2**15)
+        values = scaler.mean_values(image, at, u[:, superpixels.at(at)] ** (self.m or 2))
+        order = _order(scaler.label_order(values), partitions[0], marks)
         labels, memberships = superpixels.to_pixels(planes, u[order])
-        return replace(fit, centers=values[order]), Maps(labels, memberships)
+        return replace(fit, centers=values[order]), Maps(image, labels, memberships)
 
     def _cluster(
         self, graph: RegionGraph, partitions: list[np.ndarray], settings: FitSettings
@@ -94,7 +99,7 @@ class Regions(OneImageMethod):
         """The fit, and the superpixels' memberships in the order of the first partition."""
         count, rule = partitions[0].max() + 1, self.rule({})
         main, *repeats = (np.eye(count, dtype=np.float32)[groups] for groups in partitions)
-        rows = np.hstack([_MAIN_WEIGHT * main, *repeats, _LOOKS_WEIGHT * graph.looks()])
+        rows = np.hstack([_MAIN_WEIGHT * main, *repeats, _DESCRIPTOR_WEIGHT * graph.descriptors()])
         # Each region weighs the same. By area, large regions drag the centers of small ones away.
         samples = Samples(rows.T, graph.sizes / (graph.sizes @ main)[partitions[0]])
         starts = class_means(main.T * samples.w, rows)
@@ -103,22 +108,22 @@ class Regions(OneImageMethod):
 
 
 def describe(
-    scene: Scene, space: Space, n_superpixels: int, rng: np.random.Generator
+    image: MaskedImage, scaler: FeatureScaler, n_superpixels: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, Superpixels, RegionGraph]:
     """The feature planes, their superpixels, and the graph of those."""
-    patches = space.patches(scene).principal() if space.features.kind == "deep" else None
+    patches = image.features.principal() if scaler.features.kind == "deep" else None
     if patches is not None:  # they are too coarse to place a border; color does that
-        space = survey(Scenes([lambda: scene], scene.name), Features(), 2)
-    planes = space.encode(scene).planes
-    if space.features == Features("lab"):
+        scaler = fit_scaler(Dataset.of(image, image.name), Features(), 2)[0]
+    planes = scaler.encode(image).planes
+    if scaler.features == Features("lab"):
         planes[1:] *= _CHROMA
-    superpixels = find_superpixels(planes, scene.inside, scene.spacing, n_superpixels)
+    superpixels = find_superpixels(planes, image.mask, image.spacing, n_superpixels)
     deep = None if patches is None else patches.at(superpixels.centroids())
     return planes, superpixels, region_graph(superpixels, deep, rng)
 
 
-def _cue_set(space: Space, planes: np.ndarray) -> str:
-    return "deep" if space.features.kind == "deep" else "gray" if len(planes) == 1 else "color"
+def _cue_set(scaler: FeatureScaler, planes: np.ndarray) -> str:
+    return "deep" if scaler.features.kind == "deep" else "gray" if len(planes) == 1 else "color"
 
 
 def _partitions(
@@ -140,11 +145,11 @@ def _partitions(
     return [graph.partition(some, count, n_things)[pieces] for some in (cues, *variations)]
 
 
-def _superpixel_marks(scene: Scene, superpixels: Superpixels) -> np.ndarray:
+def _superpixel_marks(image: MaskedImage, superpixels: Superpixels) -> np.ndarray:
     """The commonest marker in each superpixel, or 0. Every marked class gets at least one."""
-    if scene.markers is None:
+    if image.markers is None:
         return np.zeros(len(superpixels), np.intp)
-    at, classes = marked_pixels(scene)
+    at, classes = marked_pixels(image)
     votes = np.zeros((len(superpixels), classes.max() + 2), np.intp)
     np.add.at(votes, (superpixels.at(at), classes + 1), 1)
     marks = votes.argmax(axis=1)
@@ -152,7 +157,7 @@ def _superpixel_marks(scene: Scene, superpixels: Superpixels) -> np.ndarray:
         spare = votes[:, outvoted] * (np.bincount(marks)[marks] > 1)
         if not spare.any():
             raise InputError(
-                f"{scene.name}: marker {outvoted} shares its superpixel with another; "
+                f"{image.name}: marker {outvoted} shares its superpixel with another; "
                 "mark more pixels or raise n_superpixels"
             )
         marks[spare.argmax()] = outvoted

@@ -11,8 +11,7 @@ from fcmseg.cluster.centroids import IntervalRule
 from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.seeding import squared_distances
+from fcmseg.cluster.samples import Samples, squared_distances
 from fcmseg.cluster.variants import (
     EllipsoidRule,
     KernelRule,
@@ -20,32 +19,30 @@ from fcmseg.cluster.variants import (
     PossibilisticRule,
     class_variances,
 )
-from fcmseg.core.dataset import Prepared
+from fcmseg.core.images import FeatureImage
 from fcmseg.errors import check_number
-from fcmseg.features.grid import Grid
-from fcmseg.methods.base import Maps, Method, fit_rule
-
-State = dict[str, np.ndarray]
+from fcmseg.methods.base import Maps, Method, State, TrainingData, register
 
 
 @dataclass(frozen=True, kw_only=True)
 class _AfterFCM(Method):
-    """Fit plain FCM to the sketch without its far outliers, measure it, and go on from there."""
+    """Fit plain FCM to the coreset without its far outliers, measure it, and go on from there."""
 
-    def measure(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
-        """The scales that the variant then holds fixed, one row a class."""
+    def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
+        """Return the scales that the variant then holds fixed, one row a class."""
         raise NotImplementedError
 
-    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
+    def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
         fcm, c = Rule(self.m or 2.0), settings.n_classes - self.n_outlier_classes
-        bulk = without_outliers(data.sketch, c)
+        bulk = without_outliers(data.coreset, c)
         centers = fit_centers(fcm, bulk, settings.first_classes(c)).centers
-        state = self.measure(fcm, bulk, centers)
+        state = self.scales(fcm, bulk, centers)
         # Clear of the others, since convergence is judged by the gaps between centers.
         start = np.vstack([centers, *[centers.max(axis=0) + 1] * self.n_outlier_classes])
-        return replace(fit_rule(self.rule(state), data, replace(settings, init=start)), state=state)
+        return replace(data.fit(self.rule(state), replace(settings, init=start)), state=state)
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class PCM(_AfterFCM):
     """Possibilistic c-means (Krishnapuram and Keller 1993). Classes that overlap tend to merge.
@@ -57,6 +54,7 @@ class PCM(_AfterFCM):
     """
 
     name = "pcm"
+    maps: ClassVar = {"typicalities": 0}
 
     reach: float = 1.0
 
@@ -64,18 +62,19 @@ class PCM(_AfterFCM):
         super().__post_init__()
         check_number("reach", self.reach, above=0, at_most=1e6)
 
-    def measure(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
+    def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
         return {"eta": self.reach**2 * class_variances(fcm, samples, centers)}
 
     def rule(self, state: State) -> PossibilisticRule:
         return PossibilisticRule(self.m or 2.0, eta=state["eta"], power=self.m or 2.0, fuzzy=False)
 
-    def assign(self, grid: Grid, fit: Fit) -> Maps:
-        rule, samples = self.rule(fit.state), grid.samples(halo=True)
+    def assign(self, features: FeatureImage, fit: Fit) -> Maps:
+        rule, samples = self.rule(fit.state), features.samples(halo=True)
         labels, memberships, typicalities = rule.assign_with_typicalities(samples, fit.centers)
-        return Maps.on(grid, labels, memberships, typicalities=typicalities)
+        return Maps.from_flat(features.image, labels, memberships, typicalities=typicalities)
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class PFCM(PCM):
     """Possibilistic fuzzy c-means (Pal et al. 2005): memberships keep the classes apart.
@@ -102,6 +101,7 @@ class PFCM(PCM):
         return replace(super().rule(state), power=self.power, weight=self.weight, fuzzy=True)
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Noise(_AfterFCM):
     """FCM with a class for outliers (Dave 1991). It is the last of the `n_classes`.
@@ -114,7 +114,7 @@ class Noise(_AfterFCM):
     """
 
     name = "noise"
-    n_outlier_classes: ClassVar[int] = 1
+    n_outlier_classes = 1
 
     reach: float = 1.0
 
@@ -122,7 +122,7 @@ class Noise(_AfterFCM):
         super().__post_init__()
         check_number("reach", self.reach, above=0, at_most=1e6)
 
-    def measure(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
+    def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
         d = squared_distances(samples, centers)
         mean, nearest = np.average([d.mean(axis=0), d.min(axis=0)], axis=1, weights=samples.w)
         return {"cost": np.full(len(centers) + 1, self.reach**2 * max(mean, 9 * nearest))}
@@ -130,7 +130,7 @@ class Noise(_AfterFCM):
     def rule(self, state: State) -> Rule:
         return NoiseRule(self.m or 2.0, cost=state["cost"][0])
 
-    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
+    def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
         """The outliers have no center in the fit, so report their weighted mean."""
         fit = super().fit(data, settings)
         sums = data.sums(self.rule(fit.state), fit.centers)
@@ -138,6 +138,7 @@ class Noise(_AfterFCM):
         return fit
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class Kernel(_AfterFCM):
     """Kernel FCM (Zhang and Chen 2003): far pixels stop pulling on the centers.
@@ -156,7 +157,7 @@ class Kernel(_AfterFCM):
         super().__post_init__()
         check_number("bandwidth", self.bandwidth, above=0, at_most=1e6)
 
-    def measure(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
+    def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
         mean = np.average(samples.x, axis=1, weights=samples.w)
         variance = class_variances(fcm, samples, mean[None])[0]
         return {"width": np.full(len(centers), self.bandwidth**2 * variance)}
@@ -165,6 +166,7 @@ class Kernel(_AfterFCM):
         return KernelRule(self.m or 2.0, width=state["width"][0])
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class GK(Method):
     """Gustafson and Kessel (1979): each class is an ellipsoid of its own shape."""
@@ -174,18 +176,19 @@ class GK(Method):
     def rule(self, state: State) -> Rule:
         return EllipsoidRule(self.m or 2.0, covariances=state.get("covariances"))
 
-    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
+    def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
         fcm, rule = Rule(self.m or 2.0), self.rule({})
-        centers = fit_centers(fcm, data.sketch, settings).centers
+        centers = fit_centers(fcm, data.coreset, settings).centers
         c, p = centers.shape
         round_ones = EllipsoidRule.packed(centers, np.tile(np.eye(p), (c, 1, 1)))
-        start = rule.update(rule.sums(data.sketch, round_ones), round_ones)
+        start = rule.update(rule.sums(data.coreset, round_ones), round_ones)
         start[:, :p] = centers  # which already have the markers' pull in them
-        fit = fit_rule(rule, data, replace(settings, init=start))
+        fit = data.fit(rule, replace(settings, init=start))
         centers, covariances = EllipsoidRule.unpacked(fit.centers)
         return replace(fit, centers=centers, state={"covariances": covariances})
 
 
+@register
 @dataclass(frozen=True, kw_only=True)
 class IT2(Method):
     """Interval type-2 FCM (Hwang and Rhee 2007), with the maps "lower" and "upper".
@@ -198,6 +201,7 @@ class IT2(Method):
     """
 
     name = "it2"
+    maps: ClassVar = {"lower": 0, "upper": 0}
 
     spread: float = 2.0
 
@@ -209,10 +213,10 @@ class IT2(Method):
         m = self.m or 2.0
         return IntervalRule(m, fuzzifiers=(1 + (m - 1) / self.spread, 1 + (m - 1) * self.spread))
 
-    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
-        centers = fit_centers(Rule(self.m or 2.0), data.sketch, settings).centers
+    def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
+        centers = fit_centers(Rule(self.m or 2.0), data.coreset, settings).centers
         return super().fit(data, replace(settings, init=centers))
 
-    def assign(self, grid: Grid, fit: Fit) -> Maps:
-        labels, lower, upper = self.rule({}).bounds(grid.samples(halo=True), fit.centers)
-        return Maps.on(grid, labels, (lower + upper) / 2, lower=lower, upper=upper)
+    def assign(self, features: FeatureImage, fit: Fit) -> Maps:
+        labels, lower, upper = self.rule({}).bounds(features.samples(halo=True), fit.centers)
+        return Maps.from_flat(features.image, labels, (lower + upper) / 2, lower=lower, upper=upper)

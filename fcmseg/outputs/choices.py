@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from fcmseg.errors import InputError
 from fcmseg.image import Image
@@ -23,18 +23,19 @@ MAPS = ("labels", "overlay", "uncertainty", *CLASS_MAPS, *MEASURED_MAPS)
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
-def checked_save(save: str | Iterable[str]) -> tuple[str, ...]:
-    """The outputs that `save` names, as a list or with commas."""
+def checked_save(save: str | Iterable[str], own_maps: Collection[str] = ()) -> tuple[str, ...]:
+    """Return the outputs that `save` names, as a list or with commas."""
     words = save.split(",") if isinstance(save, str) else save
     kinds = tuple(dict.fromkeys(word.strip() for word in words if word.strip()))
     for kind in kinds:
-        if kind not in MAPS:
+        if kind not in MAPS and not (kind in own_maps and kind.isidentifier()):
             from fcmseg.figures import FIGURES
 
             figure, _, extension = kind.partition(".")
             if figure not in FIGURES or extension not in ("", *_FIGURE_FORMATS):
+                maps = ", ".join(dict.fromkeys([*MAPS, *own_maps]))
                 raise InputError(
-                    f"cannot save {kind!r}; choose from {', '.join(MAPS)}, or the figures "
+                    f"cannot save {kind!r}; choose from {maps}, or the figures "
                     f"{', '.join(FIGURES)} with .png, .pdf or .svg"
                 )
     return kinds

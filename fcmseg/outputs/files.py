@@ -55,7 +55,7 @@ def map_files(
             for i, name in enumerate(result.class_names[: len(_map_of(result, kind))]):
                 stem = names.of_class(CLASS_MAPS[kind], i + 1, name)
                 yield MapFile(f"{stem}.{extension}", kind, (i,))
-        elif kind in MEASURED_MAPS:
+        elif kind in MEASURED_MAPS or kind in result.maps:
             for at in np.ndindex(_map_of(result, kind).shape[: -result.labels.ndim]):
                 stem = names.of(f"{kind}_{at[0] + 1}" if at else kind)
                 yield MapFile(f"{stem}.{extension.replace('png', 'tif')}", kind, at)
@@ -78,7 +78,7 @@ def other_writers(
             yield f"{names.of(kind)}.png", lambda stream: stream.write(encode_png(overlay))
         elif kind == "labels" and names.bids:
             yield f"{names.labels}.tsv", partial(_write_lookup_table, result)
-        elif kind not in MAPS:
+        elif kind not in MAPS and kind not in result.maps:
             figure, _, ext = kind.partition(".")
             writer = partial(_write_figure, result, figure, ext or "png")
             yield f"{names.of(figure + '_plot')}.{ext or 'png'}", writer
@@ -95,7 +95,7 @@ def staged_stores(result: Any, folder: Path, files: list[MapFile]) -> Iterator[N
         for part, file in zip(parts, files, strict=True):
             shutil.rmtree(part, ignore_errors=True)
             colors = None if file.colors is None else file.colors[: result.n_classes + 1]
-            chunks = result.volume.blocks.stored_chunks()
+            chunks = result.stored_chunks()
             store = ome_zarr.create(part, result.image, chunks, colors)
             targets.append((file.kind, file.at, store))
         if targets:

@@ -73,7 +73,7 @@ def save_result(
     thumbnail : Path, optional
         Where to put a small JPEG of the overlay.
     """
-    folder, image, kinds = Path(folder), result.image, checked_save(save)
+    folder, image, kinds = Path(folder), result.image, checked_save(save, result.maps)
     home = image.path and Path(os.path.abspath(image.path))  # noqa: PTH100 (keeps links)
     planned, source = source is not None, source or _source_of(result, home)
     names = Names(name, bids) if name else free_names(home, source, folder, bids)
@@ -120,7 +120,7 @@ def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
                 "Zarr, Dask, and TIFF or .npy under --format zarr"
             )
         return result, extension_for(result.image, format)
-    check_writable(result.image, result.n_classes, format)
+    check_writable(result.chunks.source, format)
     return (result, "zarr") if format in (None, "zarr") else _in_format(result.compute(), format)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from fcmseg.cluster.count import MOST_CLASSES, Count, count_classes
 from fcmseg.cluster.samples import Samples, few_distinct, joined
-from fcmseg.core.dataset import Prepared
-from fcmseg.core.images import Scene
-from fcmseg.features.grid import Grid
-from fcmseg.features.scaler import Space
-from fcmseg.methods import MRI, Method, Spatial
+from fcmseg.core.dataset import Dataset
+from fcmseg.core.images import FeatureImage, MaskedImage
+from fcmseg.features.scaler import FeatureScaler
+from fcmseg.methods.base import Method, TrainingData
+from fcmseg.preprocess.smoothing import Denoise
 
 _SPIKE = 0.002  # of the pixels
 _FLAT_SHARE = 0.35  # of the pixels of a drawing, even as a JPEG
@@ -23,55 +23,55 @@ _MOST_EDGES = 0.5  # of the pixels; more are the image, and not its edges
 _STEEP = 8.03  # times the usual step between neighbors; not whole, or integers would tie
 
 
-def counting_method(method: Method) -> Method:
-    """Whose filter the count sees. Noise hides peaks, and the published filters invent some."""
-    return method if isinstance(method, Spatial) or not method.keeps_units else Spatial()
+def data_for_counting(images: Dataset, data: TrainingData, method: Method) -> TrainingData:
+    """Return the features on which classes are counted: for most methods, those of `spatial`.
 
-
-def for_counting(data: Prepared, method: Method) -> Prepared:
-    """The data under that filter. A few exact values have no noise to take out."""
-    if (counter := counting_method(method)) is method:
+    Noise hides peaks, and the published filters invent some. A few exact values have no noise.
+    """
+    if method.counts_own_features:
         return data
-    plain = replace(data, prepare=Method().prepare)
-    few = few_distinct(plain.sketch.x, MOST_CLASSES + 1).shape[1] <= MOST_CLASSES
-    return plain if few else replace(data, prepare=counter.prepare)
+    plain = replace(data, features=images.then(data.scaler.encode))
+    if few_distinct(plain.coreset.x, MOST_CLASSES + 1).shape[1] <= MOST_CLASSES:
+        return plain
+    return replace(data, features=plain.features.each(lambda one: one.run([Denoise()], "denoise")))
 
 
-def count_of(
-    data: Prepared, method: Method, random_state: int | None, most: int = MOST_CLASSES
+def choose_count(
+    data: TrainingData, method: Method, random_state: int | None, most: int = MOST_CLASSES
 ) -> Count:
-    """`data` are from `for_counting`."""
-    samples, unfiltered = _evidence(data) if data.space.invertible else (data.sketch, None)
-    count = count_classes(samples, most, random_state, unfiltered)
-    if isinstance(method, MRI) and count.weak and most >= 3:
-        return Count(3, True, "the peaks are not well separated, so it is a brain's three tissues")
-    return count
+    """Count the classes in the result of `data_for_counting`."""
+    samples, unfiltered = _evidence(data) if data.scaler.invertible else (data.coreset, None)
+    return method.adjust_count(count_classes(samples, most, random_state, unfiltered), most)
 
 
-def _evidence(data: Prepared) -> tuple[Samples, Samples | None]:
+def _evidence(data: TrainingData) -> tuple[Samples, Samples | None]:
     """The features without blended edges: after the filter and, if that is of use, before it."""
-    parts, *pieces = zip(*data.map(partial(_draw, data.space, data.sample_size)), strict=True)
+    parts, *pieces = zip(
+        *data.features.map(partial(_draw, data.scaler, data.sample_size)), strict=True
+    )
     filtered, (raw, smooth) = joined(parts), (np.concatenate(p, axis=-2) for p in pieces)
     if not filtered.w.all():  # The user's weights may leave nothing of a sample.
-        return data.sketch, None
+        return data.coreset, None
     values, inks = raw[0, 2], _inks(raw / (np.abs(raw).max() or 1))
     kept = ~_on_slopes(smooth) if inks is None else inks
     if kept.mean() < 1 - _MOST_EDGES or not np.ptp(values[kept], axis=0).any():
         inks, kept = None, np.ones_like(kept)
-    plain = Samples(data.space.from_values(values).T, filtered.weights).select(kept)
+    plain = Samples(data.scaler.from_values(values).T, filtered.weights).select(kept)
     if inks is not None:
         return plain, None
     # Clipping and impulses make false peaks at the ends.
     at_an_end = max((values == end).sum(axis=0).max() for end in (values.min(0), values.max(0)))
-    filtered = data.sketch if kept.mean() > 1 - _SPIKE else filtered.select(kept)
+    filtered = data.coreset if kept.mean() > 1 - _SPIKE else filtered.select(kept)
     return filtered, None if at_an_end > 2 + _SPIKE * len(values) else plain
 
 
-def _draw(space: Space, count: int, grid: Grid) -> tuple[Samples, np.ndarray, np.ndarray]:
+def _draw(
+    scaler: FeatureScaler, count: int, features: FeatureImage
+) -> tuple[Samples, np.ndarray, np.ndarray]:
     """Some pixels' features, and their crosses before and after the filter."""
-    scene, at = grid.scene, grid.scene.sample(count)
-    raw = _crosses(scene, space.channels(scene), at) / space.white(scene)
-    return grid.sample_at(at), raw, _crosses(scene, np.moveaxis(grid.planes, 0, -1), at)
+    image, at = features.image, features.image.sample(count)
+    raw = _crosses(image, scaler.channels(image), at) / scaler.white(image)
+    return features.sample_at(at), raw, _crosses(image, np.moveaxis(features.planes, 0, -1), at)
 
 
 def _inks(crosses: np.ndarray) -> np.ndarray | None:
@@ -103,11 +103,13 @@ def _on_slopes(crosses: np.ndarray) -> np.ndarray:
     return steep & ((low <= values) & (values <= high)).all(axis=1)
 
 
-def _crosses(scene: Scene, channels: np.ndarray, pixels: tuple[np.ndarray, ...]) -> np.ndarray:
+def _crosses(
+    image: MaskedImage, channels: np.ndarray, pixels: tuple[np.ndarray, ...]
+) -> np.ndarray:
     """(axes, 5, n, channels): some pixels, each with two more on either side along each axis."""
     at = np.array(pixels)[:, None, None]
     moved = at + np.eye(3, dtype=int)[..., None, None] * np.arange(-2, 3)[:, None]
-    moved = moved.clip(0, np.reshape(scene.shape, (3, 1, 1, 1)) - 1)
-    if scene.inside is not None:
-        moved = np.where(scene.inside[tuple(moved)], moved, at)
+    moved = moved.clip(0, np.reshape(image.shape, (3, 1, 1, 1)) - 1)
+    if image.mask is not None:
+        moved = np.where(image.mask[tuple(moved)], moved, at)
     return channels[tuple(moved)].astype(np.float64)

@@ -1,4 +1,4 @@
-"""A fitted set of classes that can segment further images."""
+"""A fitted set of classes: how it is fitted, and how it segments further images."""
 
 from __future__ import annotations
 
@@ -10,39 +10,65 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg import __version__
+from fcmseg.cluster.fitting import FitSettings, doubts, safe_fuzzifier
 from fcmseg.cluster.loop import Fit
-from fcmseg.core.crop import Canvas
-from fcmseg.core.dataset import SURVEY_SIZE, prepared_grid
-from fcmseg.core.images import Scene
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples, class_means
+from fcmseg.core.dataset import SCALE_SAMPLE_SIZE, Dataset, Parts
+from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.errors import InputError, warn
 from fcmseg.features.bit_depth import Peak, scale_doubts
-from fcmseg.features.scaler import Features, Space, top_of
-from fcmseg.image import AUTO, Auto, Image
-from fcmseg.inputs import load_scene, on_image
-from fcmseg.io import as_image
-from fcmseg.io.opening import open_chunked
-from fcmseg.io.store import StoredImage
-from fcmseg.methods import Method, make_method
-from fcmseg.methods.base import Maps
+from fcmseg.features.scaler import FeatureScaler
+from fcmseg.image import AUTO, Auto
+from fcmseg.methods.base import Maps, Method, OneImageMethod, TrainingData
+from fcmseg.methods.markers import anchored_on_pixels
 from fcmseg.outputs.record import atomic, to_json
+from fcmseg.pipeline import model_file
+from fcmseg.pipeline.options import Options
+from fcmseg.pipeline.sources import (
+    Input,
+    extract_features,
+    find_foreground,
+    load_dataset,
+    normalize,
+    open_inputs,
+)
 from fcmseg.result import Segmentation
-from fcmseg.runtime.threads import using_threads
+from fcmseg.runtime.progress import Progress
+from fcmseg.runtime.threads import report, reporting, using_threads
 
-FORMAT = "fcmseg-model"
-FORMAT_VERSION = 1
+# Some centers of deep features merge long before the limit at which all do.
+_HIGHEST_DEEP_FUZZIFIER = 1.3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `fit` and `load_model` return.
+    """A set of classes, as `fit` and `load_model` return it and `result.model` holds it.
 
-    `fit.centers` are in the units of `space`. `values` are the same centers as channel values,
-    over white for color and over each scan's gain under `mri`.
+    Attributes
+    ----------
+    method : Method
+        With every parameter settled.
+    scaler : FeatureScaler
+        Gives other images the same features.
+    fit : Fit
+        The centers in the scaler's units, and how they were reached.
+    values : ndarray, (n_classes, n_channels)
+        The centers as channel values: over white for color, and over each scan's gain under `mri`.
+    class_names : tuple of str
+    options, notes, warnings
+        As in a `Segmentation`.
+
+    Examples
+    --------
+    >>> import fcmseg
+    >>> model = fcmseg.fit([np.array([[0, 1, 9]]), np.array([[1, 10, 10]])], 2, method="fcm")
+    >>> model.segment(np.array([[8, 2]])).labels
+    array([[2, 1]], dtype=uint8)
     """
 
     method: Method
-    space: Space
+    scaler: FeatureScaler
     fit: Fit
     values: np.ndarray
     class_names: tuple[str, ...]
@@ -57,7 +83,7 @@ class Model:
     @property
     def centers(self) -> np.ndarray:
         """(n_classes, n_channels), in the fitted images' units, or relative to each under `mri`."""
-        return self.values * self.space.largest_white
+        return self.values * self.scaler.largest_white
 
     @property
     def converged(self) -> bool:
@@ -75,147 +101,168 @@ class Model:
         spacing: Any = None,
         unit: str | None = None,
         n_threads: int | None = None,
-        progress: bool = False,
+        progress: Progress = False,
     ) -> Segmentation:
-        """Segment an image into these classes. The arguments are those of `fcmseg.segment`."""
-        stored = open_chunked(image, self.n_classes, channel_axis)
-        image = as_image(stored or image, channel_axis=channel_axis, spacing=spacing, unit=unit)
-        if isinstance(image, StoredImage):
-            from fcmseg.chunked.fitting import apply_chunked
+        """Segment an image into these classes.
 
-            return apply_chunked(image, mask, self, n_threads, progress)
-        with using_threads(n_threads):
-            scene, canvas = load_scene(image, self.method, self.space.features, mask)
-            model = self.checked_against(scene, scene.data[scene.sample(SURVEY_SIZE)])
-            return model.segment_scene(image, scene, canvas)
+        Parameters
+        ----------
+        image, mask, channel_axis, spacing, unit, n_threads, progress
+            As for `fcmseg.segment`.
 
-    def checked_against(self, scene: Scene, sample: np.ndarray) -> Model:
-        """The model, with a warning if the scene and its `sample` seem to be on another scale."""
-        self.space.channels(scene)  # Other channels are the plainer error.
-        centers, dtype = self.values * self.space.white(scene), scene.data.dtype.name
-        doubts = scale_doubts(
-            scene.name, dtype, Peak.of(sample, top_of(scene)), self.space.dtypes, centers
-        )
-        warn(scene.name, doubts, depth=1)
-        return replace(self, warnings=self.warnings + doubts)
+        Returns
+        -------
+        Segmentation
+        """
+        check_shareable(self.method)
+        with using_threads(n_threads), reporting(progress):
+            images = self.load(Input(image, mask, channel_axis, spacing, unit), n_threads, progress)
+            model = replace(self, warnings=self.warnings + self._scale_doubts(*images))
+            report("Segmenting")
+            features = extract_features(images, self.method, self.scaler)
+            [maps] = features.then(self.assign, self.method.neighborhood)
+            del features  # They make room for the full-size maps.
+            result = replace(model.result(maps), model=self)
+        warn(result.image.name, result.warnings)
+        return result
 
-    def segment_scene(self, image: Image, scene: Scene, canvas: Canvas) -> Segmentation:
-        maps = self.method.assign(prepared_grid(scene, self.space, self.method.prepare), self.fit)
-        del scene.memo["planes"]
-        return self.result(image, scene, on_image(maps, scene, canvas, image))
+    def load(self, given: Input, n_threads: int | None, progress: Progress = False) -> Dataset:
+        """Read an input, and take it through the foreground and normalize steps."""
+        report("Reading")
+        method, features = self.method, self.scaler.features
+        inputs = open_inputs([given], self.n_classes)
+        images = load_dataset(inputs, method, features, self.n_classes, n_threads, progress)
+        return normalize(find_foreground(images, method), method, features)
 
-    def result(self, image: Image, scene: Scene, maps: Maps) -> Segmentation:
-        centers = self.values * self.space.white(scene) * scene.gain
-        if centers.shape[1] != image.n_channels:  # gray saved as RGB, or gray under a color model
-            centers = np.repeat(centers.mean(axis=1, keepdims=True), image.n_channels, axis=1)
-        return Segmentation(
-            image,
-            maps.labels,
-            maps.memberships,
-            centers,
-            self.class_names,
-            self.method.name,
-            float(self.method.m or 2),
-            self.fit.n_iter,
-            self.fit.converged,
-            np.array(self.fit.objective) * self.method.cost_unit(self.space.unit(scene)),
-            self.options,
-            scene.notes + self.notes,
-            self.warnings,
-            maps.extra,
+    def assign(self, features: FeatureImage) -> Maps:
+        return self.method.assign(features, self.fit)
+
+    def result(self, maps: Any, fitted_here: bool = False) -> Segmentation:
+        """Wrap one image's `Maps`. An empty class is a fault only if it was `fitted_here`."""
+        image, n_channels = maps.example.image, maps.source.n_channels
+        centers = self.values * self.scaler.white(image) * image.gain
+        if centers.shape[1] != n_channels:  # gray saved as RGB, or gray under a color model
+            centers = np.repeat(centers.mean(axis=1, keepdims=True), n_channels, axis=1)
+        return maps.result(
+            self.method,
+            fitted_here,
+            centers=centers,
+            class_names=self.class_names,
+            m=float(self.method.m or 2),
+            n_iter=self.fit.n_iter,
+            converged=self.fit.converged,
+            objective=np.array(self.fit.objective) * self.method.cost_unit(self.scaler.unit(image)),
+            options=self.options,
+            notes=image.notes + self.notes,
+            warnings=self.warnings + image.warnings,
+            model=self,
         )
 
     def to_dict(self) -> dict[str, Any]:
-        space, fit = self.space, self.fit
-        return {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "fcmseg_version": __version__,
-            "method": {"name": self.method.name, **self.method.parameters()},
-            "class_names": list(self.class_names),
-            "values": self.values.tolist(),
-            "space": {
-                "features": space.features.parameters(),
-                "n_channels": space.n_channels,
-                "whites": space.whites,
-                "dtypes": list(space.dtypes),
-                "input_range": list(space.input_range),
-                "offset": space.offset.tolist(),
-                "scale": space.scale.tolist(),
-                "rotation": None if space.rotation is None else space.rotation.tolist(),
-            },
-            "fit": {
-                "centers": fit.centers.tolist(),
-                "objective": list(fit.objective),
-                "converged": bool(fit.converged),
-                "state": {name: rows.tolist() for name, rows in fit.state.items()},
-            },
-            "options": self.options,
-            "notes": list(self.notes),
-            "warnings": list(self.warnings),
-        }
+        """Return what `save` writes, as JSON values."""
+        check_shareable(self.method)
+        return model_file.encode(**vars(self))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as JSON."""
+        """Write the model as JSON, for `load_model`."""
         with atomic(Path(path)) as stream:
             stream.write(to_json(self.to_dict()).encode())
 
+    def _scale_doubts(self, parts: Parts) -> tuple[str, ...]:
+        """Compare an image's values with the centers, to notice another bit depth."""
+        image = parts.sampled(1).example
+        self.scaler.channels(image)  # Other channels are the plainer error.
+        peak = Peak.of(image.data[image.sample(SCALE_SAMPLE_SIZE)], image.max_value)
+        centers, dtype = self.values * self.scaler.white(image), image.data.dtype.name
+        return scale_doubts(image.name, dtype, peak, self.scaler.dtypes, centers)
+
+
+def check_shareable(method: Method) -> None:
+    if isinstance(method, OneImageMethod):
+        raise InputError(
+            f"method {method.name!r} describes one image only, so images cannot share its classes"
+        )
+
 
 def load_model(path: str | PathLike[str]) -> Model:
-    """Read a model that `Model.save` or `fcmseg fit` wrote."""
+    """Read a model that `Model.save` or `fcmseg fit` wrote.
+
+    Parameters
+    ----------
+    path : path
+        A JSON file from this release or an earlier one. If its method is not one of fcmseg's,
+        import the module that registers it first.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import fcmseg, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fcmseg.fit([np.eye(4)], 2, method="fcm").save(f"{folder}/model.json")
+    ...     load_model(f"{folder}/model.json")
+    <Model: 2 classes, method 'fcm'>
+    """
     try:
-        return model_from_dict(json.loads(Path(path).read_bytes()))
+        return Model(**model_file.decode(json.loads(Path(path).read_bytes())))
     except KeyError as error:
         raise InputError(f"{path}: not a valid fcmseg model: {error} is missing") from error
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: not a valid fcmseg model: {error}") from error
 
 
-def model_from_dict(stored: dict[str, Any]) -> Model:
-    if stored["format"] != FORMAT:
-        raise InputError(f"its format is {stored['format']!r}")
-    if stored["format_version"] != FORMAT_VERSION:
-        raise InputError(f"format version {stored['format_version']!r} is unknown to this release")
-    names = tuple(map(str, stored["class_names"]))
-    if not 2 <= len(names) <= 255:
-        raise InputError(f"it has {len(names)} classes")
-    space, fit = _space_from_dict(stored["space"]), stored["fit"]
-    width = len(space.offset if space.rotation is None else space.rotation)
-    centers = _numbers(fit, "centers", len(names), None if space.features.position else width)
-    state = {name: _numbers(fit["state"], name, len(names), ...) for name in fit["state"]}
-    return Model(
-        make_method(**stored["method"]),
-        space,
-        Fit(centers, tuple(_numbers(fit, "objective", None)), bool(fit["converged"]), state),
-        _numbers(stored, "values", len(names), space.n_channels),
-        names,
-        dict(stored["options"]),
-        tuple(map(str, stored["notes"])),
-        tuple(map(str, stored["warnings"])),
-    )
+def fit_model(
+    data: TrainingData, method: Method, n_classes: int, options: Options, notes: tuple[str, ...]
+) -> Model:
+    """Find the centers, and put them in label order."""
+    if method.m is None:
+        highest = _HIGHEST_DEEP_FUZZIFIER if data.scaler.features.kind == "deep" else 2.0
+        method = replace(method, m=min(safe_fuzzifier(data.coreset), highest))
+        if method.m != 2:
+            notes = (f"m is {method.m}, since these features would collapse at m = 2", *notes)
+    only = next(iter(data.features)).example if len(data.features) == 1 else None
+    settings = _in_feature_units(options.fit_settings(n_classes), data, only and only.image)
+    if marked := only is not None and only.image.markers is not None:
+        settings = anchored_on_pixels(settings, only, data.coreset)
+    fit = method.fit(data, settings)
+    values = center_values(data, method, fit)
+    order, inliers = np.arange(len(values)), slice(len(values) - method.n_outlier_classes)
+    if not marked:
+        order[inliers] = data.scaler.label_order(values[inliers])
+    fit = fit.reordered(order)
+    warnings = doubts(replace(fit, centers=fit.centers[inliers]), method.m or 2, data.coreset)
+    names, used = options.class_names(len(values)), options.to_dict(method, data.scaler.features)
+    return Model(method, data.scaler, fit, values[order], names, used, notes, tuple(warnings))
 
 
-def _space_from_dict(stored: dict[str, Any]) -> Space:
-    features, n_channels = Features(**stored["features"]), int(stored["n_channels"])
-    widths = {"raw": n_channels, "lab": 3, "hsv": 3, "gray": 1}
-    offset = _numbers(stored, "offset", widths.get(features.kind))
-    scale = _numbers(stored, "scale", len(offset))
-    whites = {str(dtype): float(white) for dtype, white in stored["whites"].items()}
-    low, span = _numbers(stored, "input_range", 2)
-    if not all(0 < value < np.inf for value in (*scale, *whites.values(), span)):
-        raise InputError("its scales and white levels must be positive")
-    rotation = _numbers(stored, "rotation", features.pca, len(offset)) if features.pca else None
-    dtypes = tuple(map(str, stored.get("dtypes", ())))
-    return Space(features, n_channels, whites, (low, span), offset, scale, rotation, dtypes)
+def center_values(data: TrainingData, method: Method, fit: Fit) -> np.ndarray:
+    """Return the centers as channel values or, if that cannot be done, the classes' means."""
+    if data.scaler.invertible and method.keeps_units:
+        return data.scaler.to_values(fit.centers)
+    features, sampled = data.sample()
+    memberships = method.rule(fit.state).assign(features, fit.centers)[1]
+    return class_means(memberships ** (method.m or 2) * features.w, sampled)
 
 
-def _numbers(stored: dict[str, Any], key: str, *shape: Any) -> np.ndarray:
-    """A finite array of this shape, in which None is any length and ... any further axes."""
-    array = np.array(stored[key], np.float64)
-    wanted = shape[:-1] + (None,) * (array.ndim - len(shape) + 1) if ... in shape else shape
-    fits = array.ndim == len(wanted) and all(
-        want in (None, size) for want, size in zip(wanted, array.shape, strict=True)
-    )
-    if not fits or not np.isfinite(array).all():
-        raise InputError(f"{key!r} has the wrong shape or is not finite")
-    return array
+def _in_feature_units(
+    settings: FitSettings, data: TrainingData, only: MaskedImage | None
+) -> FitSettings:
+    """Convert starting centers from the input's units. `only` is the image if there is just one."""
+    if not isinstance(settings.init, np.ndarray):
+        return settings
+    scaler, given = data.scaler, settings.init
+    if scaler.n_channels == 1 and given.shape[1] == 3:  # a gray image that was saved as RGB
+        given = given.mean(axis=1, keepdims=True)
+    if given.shape[1] != scaler.n_channels:
+        raise InputError(
+            f"init has {given.shape[1]} value(s) a center, the image {scaler.n_channels} channel(s)"
+        )
+    values = given / (only.gain * scaler.white(only) if only else scaler.largest_white)
+    if scaler.invertible:
+        return replace(settings, init=scaler.from_values(values))
+    features, sampled = data.sample()
+    middle, spread = sampled.mean(axis=0), sampled.std() or 1.0
+    by_value = Rule().assign(Samples(((sampled - middle) / spread).T), (values - middle) / spread)
+    return replace(settings, init=class_means(by_value[1] ** 2 * features.w, features.x.T))

@@ -1,34 +1,103 @@
-"""`segment` and `fit`."""
+"""The whole job from image to result, and the two calls that start it: `segment` and `fit`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
-from fcmseg.chunked.fitting import fit_chunked, segment_chunked
 from fcmseg.cluster.fitting import unconverged
 from fcmseg.cluster.loop import MAX_ITER, TOL
-from fcmseg.core.crop import Canvas
-from fcmseg.core.dataset import Scenes, survey
-from fcmseg.core.images import Scene
+from fcmseg.core.dataset import Dataset
 from fcmseg.errors import InputError, warn
-from fcmseg.image import AUTO, Auto, Image
-from fcmseg.inputs import load_markers, load_scene, on_image
-from fcmseg.io import as_image
-from fcmseg.io.joining import listed
-from fcmseg.io.opening import open_chunked
-from fcmseg.io.store import StoredImage
-from fcmseg.methods.base import Method, OneImageMethod
-from fcmseg.pipeline.model import Model
-from fcmseg.pipeline.options import Request
+from fcmseg.features.scaler import FeatureScaler, fit_scaler
+from fcmseg.image import AUTO, Auto
+from fcmseg.methods.base import Method, OneImageMethod, TrainingData
+from fcmseg.methods.markers import count_marked_classes
+from fcmseg.pipeline.counting import choose_count, data_for_counting
+from fcmseg.pipeline.model import Model, check_shareable, fit_model
+from fcmseg.pipeline.options import Options
+from fcmseg.pipeline.sources import (
+    Input,
+    extract_features,
+    find_foreground,
+    load_dataset,
+    many_inputs,
+    normalize,
+    open_inputs,
+)
 from fcmseg.result import Segmentation
-from fcmseg.runtime.threads import using_threads
-from fcmseg.training import train
+from fcmseg.runtime.progress import Progress
+from fcmseg.runtime.threads import report, reporting, using_threads
+
+
+def run_pipeline(
+    inputs: Sequence[Input],
+    options: Options,
+    n_threads: int | None,
+    progress: Progress,
+    label: bool,
+) -> tuple[Model, Any]:
+    """Fit one set of classes to the inputs. With `label`, also return the one input's result.
+
+    Each line works on images in memory, images in chunks and a mix of both.
+    """
+    report("Reading")
+    inputs = open_inputs(inputs, options.count)
+    method = options.method_for(inputs[0].read(), all(given.masked for given in inputs))
+    images = load_dataset(inputs, method, options.features, options.count, n_threads, progress)
+    if any(given.markers is not None for given in inputs):
+        count = count_marked_classes(images, options.n_classes and options.count)
+        options = replace(options, n_classes=count)
+    n_classes = options.count  # None if it is to be chosen
+
+    report("Finding the foreground")
+    images = find_foreground(images, method)
+    method, notes = method.decide(images, options.features, n_classes)
+
+    report("Normalizing")
+    images = normalize(images, method, options.features)
+
+    report("Computing features")
+    scaler, images = fit_scaler(images, options.features, n_classes or 2)
+    scaler = method.adjust_scaler(scaler)
+    if isinstance(method, OneImageMethod):
+        return _segment_alone(images, method, scaler, options)
+
+    report("Denoising")
+    data = TrainingData(extract_features(images, method, scaler), scaler, n_classes or 2)
+
+    report("Fitting")
+    if n_classes is None:
+        n_classes, notes = _automatic_count(images, data, method, options, notes)
+    model = fit_model(data, method, n_classes, options, notes)
+    if not label:
+        warn(images.name, model.warnings)
+        return model, None
+
+    report("Segmenting")
+    [maps] = data.features.then(model.assign, method.neighborhood)
+    del data  # The features make room for the full-size maps.
+    return model, model.result(maps, fitted_here=True)
+
+
+def _automatic_count(
+    images: Dataset, data: TrainingData, method: Method, options: Options, notes: tuple[str, ...]
+) -> tuple[int, tuple[str, ...]]:
+    count = choose_count(data_for_counting(images, data, method), method, options.random_state)
+    note = f"chose {count}" + "; one more is for outliers" * method.n_outlier_classes
+    return count.best + method.n_outlier_classes, (*notes, note)
+
+
+def _segment_alone(
+    images: Dataset, method: OneImageMethod, scaler: FeatureScaler, options: Options
+) -> tuple[Model, Segmentation]:
+    report("Segmenting")
+    [image], settings = images, options.fit_settings(options.count or 2)
+    found, maps = method.segment(image.example, scaler, options.count, settings)
+    names, used = options.class_names(len(found.centers)), options.to_dict(method, scaler.features)
+    model = Model(method, scaler, found, found.centers, names, used, warnings=unconverged(found))
+    return model, model.result(image.then(lambda part: maps), fitted_here=True)
 
 
 def segment(
@@ -52,7 +121,7 @@ def segment(
     stop: str = "centers",
     random_state: int | None = 0,
     n_threads: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Segmentation:
     """Split an image into fuzzy classes.
 
@@ -95,8 +164,16 @@ def segment(
         Seeds the start.
     n_threads : int
         All cores by default. The result does not depend on it.
-    progress : bool
-        Show progress on stderr.
+    progress : bool or callable
+        True shows a bar on stderr. A function is called as `progress(stage, done, total)` when a
+        stage begins, and several times a second while it lasts. `done` and `total` count the
+        images or chunks of a pass; `total` is None where there is nothing to count. To cancel,
+        raise an exception in it: the call ends with that exception.
+
+    Returns
+    -------
+    Segmentation
+        The labels, memberships and centers, with notes on what was decided from the data.
 
     Examples
     --------
@@ -104,28 +181,13 @@ def segment(
     array([[1, 1, 2],
            [1, 2, 2]], dtype=uint8)
     """
-    request = Request.of(
-        n_classes, features, method, m, contrast, init, n_init, max_iter, tol, stop, random_state
+    options = Options(
+        n_classes, method, m, contrast, features, init, n_init, max_iter, tol, stop, random_state
     )
-    stored = open_chunked(image, request.n_classes, channel_axis)
-    image = as_image(stored or image, channel_axis=channel_axis, spacing=spacing, unit=unit)
-    if isinstance(image, StoredImage):
-        arrays = {"markers": markers, "sample_weight": sample_weight}
-        result = segment_chunked(image, mask, request, n_threads, progress, **arrays)
-        warn(image.name, result.warnings)
-        return result
-    if markers is not None:
-        markers = load_markers(markers, image)
-        request = replace(request, n_classes=_marked_count(n_classes, markers, image))
-    chosen = request.method_for(image)
-    request.check_mask(chosen, [mask])
-    with using_threads(n_threads), _activity(progress, f"Segmenting {image.name}"):
-        scene, canvas = load_scene(
-            image, chosen, request.features, mask, markers=markers, weights=sample_weight
-        )
-        result = _segment_scene(image, scene, canvas, chosen, request)
-    result = replace(result, warnings=result.warnings + _empty_classes(result, chosen))
-    warn(image.name, result.warnings)
+    given = Input(image, mask, channel_axis, spacing, unit, markers, sample_weight)
+    with using_threads(n_threads), reporting(progress):
+        result = run_pipeline([given], options, n_threads, progress, label=True)[1]
+    warn(result.image.name, result.warnings)
     return result
 
 
@@ -148,96 +210,37 @@ def fit(
     stop: str = "centers",
     random_state: int | None = 0,
     n_threads: int | None = None,
-    progress: bool = False,
+    progress: Progress = False,
 ) -> Model:
     """Fit one set of classes to many images, holding one of them in memory at a time.
 
-    `mask` is one mask for all, or a list with one for each image. The other arguments are those
-    of `segment`.
+    Parameters
+    ----------
+    images : list
+        Anything that `segment` takes as an image, or functions that return one.
+    mask : array, path, list, None or False
+        One mask for all, or a list with one for each image.
+    n_classes, method, m, channel_axis, spacing, unit, contrast, features, init, n_init
+    max_iter, tol, stop, random_state, n_threads, progress
+        As for `segment`.
+
+    Returns
+    -------
+    Model
+        Its `segment` gives any image these classes, and its `save` stores them.
+
+    Examples
+    --------
+    >>> model = fit([np.array([[0, 0, 5]]), np.array([[5, 9, 9]])], 3, method="fcm")
+    >>> model.centers.round().ravel().tolist()
+    [0.0, 5.0, 9.0]
     """
-    request = Request.of(
-        n_classes, features, method, m, contrast, init, n_init, max_iter, tol, stop, random_state
+    options = Options(
+        n_classes, method, m, contrast, features, init, n_init, max_iter, tol, stop, random_state
     )
-    sources, masks = with_masks(images, mask)
-    read = partial(as_image, channel_axis=channel_axis, spacing=spacing, unit=unit)
-    stored = [open_chunked(source, request.n_classes, channel_axis) for source in sources]
-    first = read(stored[0] or sources[0])
-    chosen, name = request.method_for(first), first.name if len(sources) == 1 else "the images"
-    del first
-    request.check_mask(chosen, masks)
-    if (own := request.features.kind == "own") or isinstance(chosen, OneImageMethod):
-        what = "a features array" if own else f"method {chosen.name!r}"
-        raise InputError(f"{what} describes one image only, so images cannot share its classes")
-
-    def load(index: int) -> Scene:
-        return load_scene(read(sources[index]), chosen, request.features, masks[index])[0]
-
-    with using_threads(n_threads), _activity(progress and not any(stored), f"Fitting {name}"):
-        if any(stored):
-            large = [(read(image), masks[i]) for i, image in enumerate(stored) if image]
-            small = [partial(load, i) for i, image in enumerate(stored) if not image]
-            model = fit_chunked(large, small, chosen, request, n_threads, progress)
-        else:
-            get = cache(load) if len(sources) == 1 else load  # one image is loaded once
-            loaders = [partial(get, i) for i in range(len(sources))]
-            model = train(Scenes(loaders, name), chosen, request)
-    warn(name, model.warnings)
-    return model
-
-
-def with_masks(images: Any, mask: Any) -> tuple[list[Any], Sequence[Any]]:
-    """One image or many as a list, and a mask for each."""
-    sources = listed(images)
-    masks = mask if isinstance(mask, list | tuple) else [mask] * len(sources)
-    if not sources or len(masks) != len(sources):
-        raise InputError(
-            f"fit needs images and a mask for each; got {len(sources)} and {len(masks)}"
-        )
-    return sources, masks
-
-
-def _segment_scene(
-    image: Image, scene: Scene, canvas: Canvas, method: Method, request: Request
-) -> Segmentation:
-    dataset = Scenes([lambda: scene], image.name)
-    if not isinstance(method, OneImageMethod):
-        return train(dataset, method, request, scene).segment_scene(image, scene, canvas)
-    least = request.n_classes or 2
-    space = survey(dataset, request.features, least)
-    found, maps = method.run(scene, space, request.n_classes, request.settings(least))
-    names, options = request.class_names(len(found.centers)), request.record(method, space.features)
-    model = Model(method, space, found, found.centers, names, options, warnings=unconverged(found))
-    return model.result(image, scene, on_image(maps, scene, canvas, image))
-
-
-def _marked_count(n_classes: Any, markers: np.ndarray, image: Image) -> int:
-    numbers = np.unique(markers[markers > 0])
-    highest = int(numbers[-1])
-    if n_classes is None or n_classes == "auto":
-        if highest > max(2 * len(numbers), 16):  # gray levels, as a paint program saves scribbles
-            raise InputError(
-                f"{image.name}: the markers are {', '.join(map(str, numbers[:8]))}, which would "
-                f"give {highest} classes; number them from 1, or give n_classes"
-            )
-        return max(highest, 2)
-    if highest > n_classes:
-        raise InputError(
-            f"{image.name}: the markers go up to {highest}, but n_classes is {n_classes}"
-        )
-    return n_classes
-
-
-def _empty_classes(result: Segmentation, method: Method) -> tuple[str, ...]:
-    labels = result.labels.ravel()
-    found = np.bincount(labels[:: 1 + len(labels) // 10007], minlength=result.n_classes + 1)
-    return method.empty_classes([found[i] or i in labels for i in range(1, len(found))])
-
-
-def _activity(shown: bool, text: str) -> AbstractContextManager[Any]:
-    if not shown:
-        return nullcontext()
-    from rich.text import Text
-
-    from fcmseg.runtime.console import stderr_console
-
-    return stderr_console().status(Text(text))
+    check_shareable(options.method_for(None))
+    if options.features.kind == "own":
+        raise InputError("a features array describes one image only, so images cannot share it")
+    inputs = many_inputs(images, mask, channel_axis=channel_axis, spacing=spacing, unit=unit)
+    with using_threads(n_threads), reporting(progress):
+        return run_pipeline(inputs, options, n_threads, progress, label=False)[0]

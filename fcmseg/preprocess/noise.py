@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcmseg.features.grid import Grid
+from fcmseg.core.images import FeatureImage
 from fcmseg.kernels.layout import LIMIT
 from fcmseg.preprocess.impulses import SIDING, Impulses, remove_impulses
 
-_SIDE = 7
+PATCH_SIDE = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class NoiseEstimate:
     """Each feature's noise, and the range of the signal as a length in feature space."""
 
     sigmas: np.ndarray
@@ -26,29 +26,29 @@ class Noise:
         return float(np.linalg.norm(self.sigmas))
 
 
-def noise_patches(grid: Grid) -> np.ndarray:
-    """Whole patches (n, features, 7, 7) inside the mask, in the plane of the finest spacing."""
-    scene = grid.scene
-    whole = scene.place.whole if scene.place else scene.shape
-    across = max(range(3), key=lambda axis: (whole[axis] < _SIDE, scene.spacing[axis]))
+def noise_patches(features: FeatureImage) -> np.ndarray:
+    """Draw patches (n, features, 7, 7) from inside the mask, in the plane of finest spacing."""
+    image = features.image
+    whole = image.whole_shape
+    across = max(range(3), key=lambda axis: (whole[axis] < PATCH_SIDE, image.spacing[axis]))
     n_pixels = int(np.prod(whole))
-    centers = np.array(scene.sample(min(16 + n_pixels // 32, 256 + n_pixels // 4096, 1024)))
-    steps = np.insert(np.indices((_SIDE, _SIDE)) - _SIDE // 2, across, 0, axis=0)
+    centers = np.array(image.sample(min(16 + n_pixels // 32, 256 + n_pixels // 4096, 1024)))
+    steps = np.insert(np.indices((PATCH_SIDE, PATCH_SIDE)) - PATCH_SIDE // 2, across, 0, axis=0)
     reach = steps.max(axis=(1, 2))[:, None]
-    fits = ((centers >= reach) & (centers < np.array(scene.shape)[:, None] - reach)).all(axis=0)
-    patches = grid.planes[:, *(centers[:, fits, None, None] + steps[:, None])].swapaxes(0, 1)
+    fits = ((centers >= reach) & (centers < np.array(image.shape)[:, None] - reach)).all(axis=0)
+    patches = features.planes[:, *(centers[:, fits, None, None] + steps[:, None])].swapaxes(0, 1)
     return patches[(patches[:, 0] <= LIMIT).all(axis=(1, 2))]
 
 
-def measure_noise(patches: np.ndarray, folded: bool = False) -> Noise:
-    """`folded` anatomy looks like noise beyond two pixels, so that is then not looked at."""
+def estimate_noise(patches: np.ndarray, thin_sheets: bool = False) -> NoiseEstimate:
+    """Estimate the noise. `thin_sheets` look like noise beyond two pixels, so stop there."""
     if len(patches) < 4:
-        return Noise(np.zeros(patches.shape[1]), 1.0)
+        return NoiseEstimate(np.zeros(patches.shape[1]), 1.0)
     stack = np.ascontiguousarray(patches.swapaxes(0, 1))
     impulses, span = _find_impulses(stack)
     if impulses.support:
         remove_impulses(stack, impulses, flat=True)
-    return Noise(_sigmas(stack, folded), span, impulses)
+    return NoiseEstimate(_sigmas(stack, thin_sheets), span, impulses)
 
 
 def _details(stack: np.ndarray, lag: int) -> np.ndarray:
@@ -57,7 +57,7 @@ def _details(stack: np.ndarray, lag: int) -> np.ndarray:
     return np.abs(rows[..., lag:] - rows[..., :-lag]) / 2
 
 
-def _sigmas(stack: np.ndarray, folded: bool) -> np.ndarray:
+def _sigmas(stack: np.ndarray, thin_sheets: bool) -> np.ndarray:
     # Clipped areas have no noise, and a drawing varies only at edges between flat areas.
     same = (stack[..., 1:, :-1] == stack[..., :-1, :-1]) & (
         stack[..., :-1, 1:] == stack[..., :-1, :-1]
@@ -73,7 +73,7 @@ def _sigmas(stack: np.ndarray, folded: bool) -> np.ndarray:
     # Interpolation and reconstruction correlate the noise, which hides it from adjacent pixels.
     # At longer lags noise levels off while structure keeps growing, so the growth is taken out.
     level, boost = np.minimum(lag2, 2 * lag2 - lag3), np.ones_like(lag1)
-    if not folded:
+    if not thin_sheets:
         # Only where adjacent pixels clearly differ less. Averaging removes less of such noise,
         # so it also counts as more.
         correlated = np.clip(2 * lag2 / np.maximum(lag1, 1e-30) - 2.6, 0, 1)
@@ -116,7 +116,7 @@ def _core_rms(magnitudes: np.ndarray) -> float:
 
 def _find_impulses(stack: np.ndarray) -> tuple[Impulses, float]:
     """How to tell impulses in this image, and the span of the other pixels."""
-    p, inner = len(stack), _SIDE - 2
+    p, inner = len(stack), PATCH_SIDE - 2
     shifts = [(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]
     neighbors = np.stack([stack[..., y : y + inner, x : x + inner] for y, x in shifts])
     neighbors, own = neighbors.reshape(8, p, -1), stack[..., 1:-1, 1:-1].reshape(p, -1)

@@ -6,12 +6,17 @@ and the ground of a noise-free drawing are not.
 
 from __future__ import annotations
 
+import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fcmseg.core.images import Scene
+from fcmseg.core.chunks import Index
+from fcmseg.core.dataset import Parts
+from fcmseg.core.images import MaskedImage
+from fcmseg.core.steps import SKIP, Step
+from fcmseg.preprocess.border_areas import Areas, join_areas, label_areas, select_areas
 
 _LINES = 192  # along each axis
 _MOST_BETWEEN = 0.6  # Above this, the area is the ground on which scattered objects lie.
@@ -23,25 +28,48 @@ class Fill(NamedTuple):
     value: float
     blended: bool
 
-    def with_rim(self, area: np.ndarray) -> np.ndarray:
+
+class Padding(NamedTuple):
+    """The fill, the share of the image that it takes, and which of its areas reach the border."""
+
+    fill: Fill
+    share: float
+    areas: Any  # for each chunk's index, or for one chunk
+
+
+class LeaveOutPadding(Step):
+    """Take the padding of a gray image out of its mask, unless the user has chosen the mask."""
+
+    stage, halo = "foreground", 1
+
+    def measure(self, image: Parts) -> Padding | object:
+        if image.example.mask_given or image.example.n_channels != 1:
+            return SKIP
+        if (fill := padding_fill(*_gather_lines(image))) is None:
+            return SKIP
+        areas, n_pixels = join_areas(image.map(partial(_areas_of, fill.value), halo=None))
+        return Padding(fill, n_pixels / math.prod(image.example.whole_shape), areas)
+
+    def for_chunk(self, measured: Padding, index: Index) -> Padding:
+        return measured._replace(areas=measured.areas[index])
+
+    def apply(self, part: MaskedImage, measured: Padding) -> MaskedImage:
         from scipy import ndimage
 
-        return ndimage.maximum_filter(area, 3) if self.blended else area
+        fill, share, areas = measured
+        where = select_areas(filled_with(part, fill.value), areas)
+        note = f"left out padding of value {fill.value:g} ({share:.0%} of the image)"
+        return part.without(ndimage.maximum_filter(where, 3) if fill.blended else where, note)
 
 
-def find_padding(scene: Scene) -> tuple[np.ndarray, float] | None:
-    """Where a gray scene is padding, and the value there."""
-    if scene.data.shape[-1] != 1:
-        return None
-    if (fill := padding_fill(*border_lines(scene))) is None:
-        return None
-    return fill.with_rim(reaching_border(filled_with(scene, fill.value))), fill.value
+def _areas_of(value: float, part: MaskedImage) -> Areas:
+    return label_areas(filled_with(part, value), part.chunk)
 
 
-def filled_with(scene: Scene, value: float) -> np.ndarray:
-    """The pixels of this value. What is already outside continues their areas."""
-    equal = np.ascontiguousarray(_equals(scene.data[..., 0], value))
-    return equal if scene.inside is None else equal | ~scene.inside
+def filled_with(image: MaskedImage, value: float) -> np.ndarray:
+    """Return the pixels of this value. What is already outside continues their areas."""
+    equal = np.ascontiguousarray(_equals(image.data[..., 0], value))
+    return equal if image.mask is None else equal | ~image.mask
 
 
 def _equals(values: np.ndarray, value: float) -> np.ndarray:
@@ -52,42 +80,38 @@ def _equals(values: np.ndarray, value: float) -> np.ndarray:
     return (values >= value - slack) & (values <= value + slack)
 
 
-def reaching_border(area: np.ndarray) -> np.ndarray:
-    """The connected parts of a 3-D area that touch the border."""
-    from scipy import ndimage
-
-    area = np.ascontiguousarray(area)
-    parts, count = ndimage.label(area)
-    at_border = np.zeros(count + 1, bool)
-    for axis in np.flatnonzero(np.array(parts.shape) > 1):
-        at_border[parts.take([0, -1], axis)] = True
-    at_border[0] = False
-    return area if at_border[1:].all() else at_border[parts]
+def _gather_lines(image: Parts) -> list[np.ndarray]:
+    """Return a spread of whole lines (n, length) along each axis, with NaN outside the mask."""
+    shape = image.example.whole_shape
+    starts = {axis: _line_starts(shape, axis) for axis in range(3) if shape[axis] > 1}
+    lines = {axis: np.empty((at.shape[1], shape[axis])) for axis, at in starts.items()}
+    for pieces in image.map(partial(_line_pieces, starts)):
+        for axis, where, values in pieces:
+            lines[axis][where] = values
+    return list(lines.values())
 
 
-def border_lines(scene: Scene) -> list[np.ndarray]:
-    """For each axis, a spread of whole lines through the image, with NaN outside the mask."""
-    lines = []
-    for axis in np.flatnonzero(np.array(scene.shape) > 1):
-        at = line_indices(scene.shape, int(axis))
-        lines.append(lines_at(scene, int(axis), at))
-    return lines
-
-
-def lines_at(scene: Scene, axis: int, at: tuple[np.ndarray, ...]) -> np.ndarray:
-    values = np.moveaxis(scene.data[..., 0], axis, -1)[at].astype(np.float64)
-    if scene.inside is not None:
-        values[~np.moveaxis(scene.inside, axis, -1)[at]] = np.nan
-    return values
-
-
-def line_indices(shape: tuple[int, ...], axis: int) -> tuple[np.ndarray, ...]:
-    """The indices on the other two axes of the lines that run along `axis`."""
+def _line_starts(shape: tuple[int, ...], axis: int) -> np.ndarray:
+    """Return the indices (2, n) on the other two axes of the lines that run along `axis`."""
     face = np.delete(shape, axis)
     count = min(_LINES * (4 if face.min() > 1 else 1), face.prod())
-    return np.unravel_index(
-        np.sort(np.random.default_rng(0).choice(face.prod(), count, False)), face
-    )
+    chosen = np.sort(np.random.default_rng(0).choice(face.prod(), count, False))
+    return np.array(np.unravel_index(chosen, face))
+
+
+def _line_pieces(starts: dict[int, np.ndarray], part: MaskedImage) -> list[tuple[int, Any, Any]]:
+    """Return, for each axis, where the lines cross this part, and their values there."""
+    core, pieces = part.data[part.core][..., 0], []
+    first = np.add(part.origin, [side.start or 0 for side in part.core])
+    for axis, at in starts.items():
+        at = at - np.delete(first, axis)[:, None]
+        crossing = ((at >= 0) & (at < np.delete(core.shape, axis)[:, None])).all(axis=0)
+        index = tuple(at[:, crossing])
+        values = np.moveaxis(core, axis, -1)[index].astype(np.float64)
+        if part.mask is not None:
+            values[~np.moveaxis(part.mask[part.core], axis, -1)[index]] = np.nan
+        pieces.append((axis, np.s_[crossing, first[axis] : first[axis] + core.shape[axis]], values))
+    return pieces
 
 
 def padding_fill(*lines: np.ndarray) -> Fill | None:
@@ -123,7 +147,7 @@ def padding_fill(*lines: np.ndarray) -> Fill | None:
 
 
 def _between_objects(walks: list[np.ndarray], value: float) -> float:
-    """The share of `value` between each line's first and last other pixel."""
+    """Return the share of `value` between each line's first and last other pixel."""
     data = [(walk != value) & np.isfinite(walk) for walk in walks[::2]]
     begun = partial(np.logical_or.accumulate, axis=1)
     spanned = sum((begun(one) & begun(one[:, ::-1])[:, ::-1]).sum() for one in data)
@@ -131,7 +155,7 @@ def _between_objects(walks: list[np.ndarray], value: float) -> float:
 
 
 def _after_run(walk: np.ndarray, value: float) -> np.ndarray:
-    """The six pixels that follow each leading run of `value`."""
+    """Return the six pixels that follow each leading run of `value`."""
     ends = ((walk != value) & np.isfinite(walk)).argmax(axis=1)
     rows = np.flatnonzero((ends >= 2) & (ends + 6 <= walk.shape[1]))
     rows = rows[walk[rows, ends[rows] - 1] == value]

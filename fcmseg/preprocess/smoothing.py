@@ -1,13 +1,22 @@
-"""Averages each pixel with the neighbors that differ from it by no more than noise."""
+"""Edge-preserving denoising by a joint bilateral filter (Petschnigg et al. 2004).
+
+Each pixel is averaged with the neighbors that differ from it by no more than noise.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from fcmseg.core.dataset import Parts
+from fcmseg.core.images import FeatureImage
+from fcmseg.core.steps import Step
 from fcmseg.preprocess import patch_mixture
+from fcmseg.preprocess.impulses import remove_impulses
+from fcmseg.preprocess.noise import PATCH_SIDE, NoiseEstimate, estimate_noise, noise_patches
 from fcmseg.runtime.threads import in_parallel
 
 _ANY = 1e11  # a reach that takes in all data, but no excluded pixel
@@ -22,6 +31,33 @@ _LEARNED_NOISE = 0.26  # about the share of the noise that is left in a learned 
 # Unanimous neighbors are worth this many times the variance that smoothing leaves. In 2-D that is
 # a step of 5.5 sigma, of which a thin line loses half.
 _VOTE = 350.0
+
+
+@dataclass(frozen=True)
+class Denoise(Step):
+    """Measure the noise, replace impulses, and smooth by as much as the noise calls for.
+
+    `strength` multiplies the measured noise. `thin_sheets` is for a volume that is full of
+    structures one or two voxels thick: they are kept by a guide that is learned from its patches.
+    """
+
+    # The filter reaches 16 pixels, but fades long before. Under noise as strong as the contrast,
+    # this halo moved centers by 2e-5 of their gap and changed no label.
+    stage, halo = "denoise", 4
+
+    strength: float = 1.0
+    thin_sheets: bool = False
+
+    def measure(self, image: Parts) -> NoiseEstimate:
+        patches = np.concatenate(list(image.map(noise_patches, halo=PATCH_SIDE // 2)))
+        return estimate_noise(patches, self.thin_sheets)
+
+    def apply(self, part: FeatureImage, measured: NoiseEstimate) -> FeatureImage:
+        if measured.impulses is not None:
+            remove_impulses(part.planes, measured.impulses)
+        sigmas = self.strength * measured.sigmas
+        planes = smooth(part.planes, part.image.spacing, sigmas, measured.span, self.thin_sheets)
+        return replace(part, planes=planes, noise=self.strength * measured.sigma)
 
 
 def smooth(
@@ -59,10 +95,13 @@ def smooth(
     return smoothed
 
 
-def vote(planes: np.ndarray, spacing: tuple[float, ...], sigma: float, centers: np.ndarray) -> None:
+def potts_step(
+    planes: np.ndarray, spacing: tuple[float, ...], sigma: float, centers: np.ndarray
+) -> None:
     """Where noise leaves a pixel's class in doubt, let its neighbors' classes decide. In place.
 
-    An outvoted pixel is moved just across the class boundary, so its memberships stay soft.
+    This is one step of iterated conditional modes under a Potts prior (Besag 1986). An outvoted
+    pixel is moved just across the class boundary, so its memberships stay soft.
     """
     from fcmseg.kernels.smoothing import follow_neighbors, nearest_and_contested
 

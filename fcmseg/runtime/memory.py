@@ -1,4 +1,4 @@
-"""How much memory this process may use, and how much a job takes."""
+"""How much memory this process may use."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 # What Python and the libraries take before any pixel is read. Their address space is the larger.
 _RESIDENT = 400e6
 _MAPPED = 900e6
@@ -20,11 +18,6 @@ _M_ARENA_MAX = -8  # from malloc.h
 
 _CGROUP_LIST = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
-
-
-def bytes_per_pixel(dtype: np.dtype, n_channels: int, n_classes: int) -> int:
-    """The input, its features before and after a filter, the memberships, labels and masks."""
-    return n_channels * (dtype.itemsize + 8) + 4 * n_classes + 3
 
 
 def usable_memory() -> float:

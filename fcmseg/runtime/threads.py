@@ -1,4 +1,7 @@
-"""Runs kernels on several threads, with results that do not depend on how many."""
+"""The threads of one call, and the reports of its progress.
+
+Kernels run on several threads, with results that do not depend on how many.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +13,14 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from fcmseg.errors import check_number
+from fcmseg.runtime.progress import Progress, Reporter, reporter_for
 
 T = TypeVar("T")
 
 # The pool belongs to one call. A global pool hangs after fork, and Numba's `parallel=True`
 # aborts in forked children and under Dask's threads.
 _team: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("team", default=None)
+_progress: ContextVar[Reporter | None] = ContextVar("progress", default=None)
 
 
 def available_cores() -> int:
@@ -42,6 +47,26 @@ def using_threads(n_threads: int | None) -> Iterator[None]:
             _team.reset(token)
 
 
+@contextmanager
+def reporting(progress: Progress) -> Iterator[None]:
+    """Send what `report` is told to a callback or, for True, to a bar on stderr."""
+    if not progress:
+        yield
+        return
+    with reporter_for(progress) as reporter:
+        token = _progress.set(reporter)
+        try:
+            yield
+        finally:
+            _progress.reset(token)
+
+
+def report(stage: str | None = None, done: int = 0, total: int | None = None) -> None:
+    """Say that a stage begins, or how many images or chunks of its present pass are done."""
+    if reporter := _progress.get():
+        reporter.update(stage, done, total)
+
+
 def thread_count() -> int:
     """The threads that the present call may use."""
     return team[1] if (team := _team.get()) else 1
@@ -52,6 +77,8 @@ def in_parallel(task: Callable[[int, int], T], total: int, grain: int = 1) -> li
 
     Outside `using_threads`, and inside a task, everything runs on the calling thread.
     """
+    if reporter := _progress.get():
+        reporter.repeat()  # All long work comes by here, so the caller can cancel it.
     team = _team.get()
     shares = min(team[1], total // grain) if team else 1
     if team is None or shares < 2:

@@ -13,7 +13,7 @@ from measuring import command, versus
 from scipy import ndimage
 
 import fcmseg
-from fcmseg.io.opening import open_chunked
+from fcmseg.pipeline.sources import open_chunked
 
 SIDE = 400
 

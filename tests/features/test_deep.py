@@ -58,7 +58,7 @@ def test_masked_pixels_change_nothing(tiny):
 
 def test_a_gray_volume_is_sampled_as_it_is_spread(tiny):
     volume = np.random.default_rng(0).random((1, 2, 50, 70), np.float32)
-    patches = deep.deep_patches(volume, None, tiny.model).folded()
+    patches = deep.deep_patches(volume, None, tiny.model).projected()
     at = np.array([0, 1, 1]), np.array([0, 20, 49]), np.array([69, 33, 0])
     np.testing.assert_allclose(patches.at(at), patches.planes()[:, *at], atol=1e-4)
 
@@ -78,7 +78,7 @@ def test_unusable_models_and_images_are_refused(tiny, tmp_path):
 
 
 def test_torch_is_imported_only_on_request():
-    code = "import sys, fcmseg.api; assert not {'torch', 'transformers'} & set(sys.modules)"
+    code = "import sys, fcmseg.pipeline.run; assert not {'torch', 'transformers'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

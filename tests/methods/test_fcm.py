@@ -72,7 +72,7 @@ def test_iris(init, stop):
 @pytest.mark.parametrize("form", ["color", "gray", "float"])
 def test_memberships_match_converged_scikit_fuzzy(photo, m, form):
     cmeans = pytest.importorskip("skfuzzy").cmeans
-    image = photo[::3, ::2]  # more pixels than the sketch holds
+    image = photo[::3, ::2]  # more pixels than the coreset holds
     if form != "color":
         image = image[..., 1] + (form == "float") * np.random.default_rng(0).random(image.shape[:2])
     result = fcmseg.segment(image, 4, method="fcm", features="raw", m=m)

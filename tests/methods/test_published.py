@@ -10,8 +10,7 @@ from hypothesis.extra.numpy import arrays
 from skimage.morphology import disk
 
 import fcmseg
-from fcmseg.core.images import Scene
-from fcmseg.features.grid import Grid, exclude
+from fcmseg.core.images import FeatureImage, MaskedImage, exclude
 from fcmseg.features.windows import local, reconstructed
 from fcmseg.methods import FCMS, FLICM, FRFCM, SFCM, EnFCM, make_method
 
@@ -72,7 +71,7 @@ def test_frfcm_agrees_with_scikit_image(shape):
 def test_color_reconstruction_moves_whole_colors_in_order():
     levels = np.random.default_rng(0).random((1, 30, 30)).astype(np.float32)
     planes = np.stack([levels, -levels / 2, levels / 4])
-    found = reconstructed(Grid(planes, Scene(np.moveaxis(planes, 0, -1))), 3)
+    found = reconstructed(FeatureImage(planes, MaskedImage(np.moveaxis(planes, 0, -1))), 3)
     wanted = oracles.opened_and_closed(levels[0], np.ones((30, 30), bool), disk(3))
     np.testing.assert_array_equal(found[:, 0], [wanted, -wanted / 2, wanted / 4])
 
@@ -84,7 +83,9 @@ def test_filters_match_on_any_small_masked_volume(values):
         medians = oracles.window_median(planes[:, inside], inside)
         np.testing.assert_array_equal(local("median", planes, inside, 3)[:, inside], medians)
         wanted = oracles.opened_and_closed(planes[0], inside)
-        found = reconstructed(Grid(exclude(planes, inside), Scene(values[..., None], inside)), 1)
+        found = reconstructed(
+            FeatureImage(exclude(planes, inside), MaskedImage(values[..., None], inside)), 1
+        )
         np.testing.assert_array_equal(found[0, inside], wanted[inside])
 
 

@@ -143,7 +143,7 @@ def test_gk_on_one_feature_or_on_copies_of_it_is_fcm(copies):
 
 def test_gk_separates_long_parallel_classes():
     rng = np.random.default_rng(0)
-    truth = np.arange(40_000) % 2  # more than the sketch holds
+    truth = np.arange(40_000) % 2  # more than the coreset holds
     x = np.column_stack([rng.normal(6 * truth, 0.7), rng.normal(3 * truth, 6)])
     assert (run(x, "fcm", 2).labels[0] == truth + 1).mean() < 0.9
     assert (run(x, "gk", 2).labels[0] == truth + 1).mean() > 0.99

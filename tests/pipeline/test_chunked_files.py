@@ -11,9 +11,9 @@ import tifffile
 from volumes import agreement, phases
 
 import fcmseg
-from fcmseg.chunked import blocks
 from fcmseg.cli import main
-from fcmseg.io import opening
+from fcmseg.pipeline import sources
+from fcmseg.pipeline.chunks import planning
 
 da = pytest.importorskip("dask.array")
 zarr = pytest.importorskip("zarr")
@@ -25,14 +25,14 @@ GRAY = {"photometric": "minisblack"}
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch, tmp_path):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1e6)
+    monkeypatch.setattr(planning, "CHUNK_BYTES", 1e6)
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
 def little_memory(monkeypatch):
-    monkeypatch.setattr(opening, "_ALWAYS_FITS", 0)
-    monkeypatch.setattr(opening, "usable_memory", lambda: 1000)
+    monkeypatch.setattr(sources, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(sources, "usable_memory", lambda: 1000)
 
 
 @pytest.fixture(scope="module")
@@ -256,6 +256,6 @@ def test_windows_of_compressed_color(layout, storage):
     pixels = np.moveaxis(rgb, -1, 0) if storage == "separate" else rgb
     options = {"compression": "jpeg"} if storage == "jpeg" else options
     tifffile.imwrite("a.tif", pixels, photometric="rgb", **layout, **options)
-    store, window = opening.open_chunked("a.tif", 3, force=True).store, np.s_[20:70, 40:99]
+    store, window = sources.open_chunked("a.tif", 3, force=True).store, np.s_[20:70, 40:99]
     found = store.pixels(store.fetch(window)).values
     assert np.array_equal(found, fcmseg.read_image("a.tif").data[window])

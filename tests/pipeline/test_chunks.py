@@ -9,11 +9,11 @@ from scipy import ndimage
 from volumes import agreement, phases
 
 import fcmseg
-from fcmseg.chunked import blocks
 from fcmseg.features.scaler import Features
-from fcmseg.io import opening
 from fcmseg.io.store import RawFile
 from fcmseg.methods import METHODS
+from fcmseg.pipeline import sources
+from fcmseg.pipeline.chunks import planning
 from fcmseg.runtime import memory
 
 da = pytest.importorskip("dask.array")
@@ -29,7 +29,7 @@ def volume():
     "chunks", [(30, 35, 32), (1, -1, -1), (-1, 33, 50), ((7, 41, 12), (69, 1), (20, 44))]
 )
 def test_labels_match_memory_for_any_chunks(volume, method, chunks, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 5e6)
+    monkeypatch.setattr(planning, "CHUNK_BYTES", 5e6)
     lazy = fcmseg.segment(da.from_array(volume, chunks), method=method)
     whole = fcmseg.segment(volume, method=method)
     assert lazy.labels.npartitions > 1
@@ -43,7 +43,7 @@ def test_each_method_matches_memory_or_refuses_at_once(method):
     image = phases((70, 90))
     if METHODS[method]().halo is None:
         unreadable = da.from_array(image).map_blocks(lambda block: 1 / 0, meta=image)
-        with pytest.raises(ValueError, match=f"'{method}' cannot run in chunks; use one of fcm"):
+        with pytest.raises(ValueError, match=f"'{method}' cannot run in chunks; use one of .*fcm"):
             fcmseg.segment(unreadable, method=method)
         return
     lazy = fcmseg.segment(da.from_array(image, (40, 50)), method=method)
@@ -151,7 +151,7 @@ def test_summary_and_pictures_share_one_pass(volume, monkeypatch):
 
 
 def test_the_preview_of_a_large_image_is_thinned(volume, monkeypatch):
-    monkeypatch.setattr("fcmseg.chunked.result._PREVIEW_MEMBERSHIPS", 40_000)
+    monkeypatch.setattr("fcmseg.pipeline.chunks.result._PREVIEW_MEMBERSHIPS", 40_000)
     lazy = fcmseg.segment(da.from_array(volume, (25, 31, 32)), method="fcm", spacing=2)
     preview = lazy.preview()
     np.testing.assert_array_equal(preview.labels, lazy.labels[::3, ::3, ::3])
@@ -177,10 +177,12 @@ def test_threads_and_progress_change_nothing(volume, capsys, monkeypatch):
 
 @pytest.mark.parametrize("grain", [(64, 64, 64), (1, 2048, 2048), (1, 1, 2048), (999, 2048, 2048)])
 def test_blocks_fit_their_budget_and_share_no_output_chunk(grain):
-    image = opening.stored_array(da.zeros((999, 2048, 2048), chunks=grain), None)
-    plan = blocks.plan_blocks(image.store, halo=14, pixel_bytes=25)
-    assert 25 * np.prod(np.minimum(np.add(plan.size, 28), plan.shape)) <= blocks.BLOCK_BYTES
-    for side, chunk, count in zip(plan.size, plan.stored_chunks(), plan.counts, strict=True):
+    image = sources.stored_array(da.zeros((999, 2048, 2048), chunks=grain), None)
+    plan = planning.plan_chunks(image.store, halo=14, pixel_bytes=25)
+    assert 25 * np.prod(np.minimum(np.add(plan.size, 28), plan.shape)) <= planning.CHUNK_BYTES
+    for side, chunk, count in zip(
+        plan.size, planning.plan_stored_chunks(plan), plan.counts, strict=True
+    ):
         assert side % chunk == 0 or count == 1
 
 
@@ -220,7 +222,7 @@ def test_only_a_job_above_the_ulimit_leaves_the_in_memory_path(tmp_path):
     np.lib.format.open_memmap(tmp_path / "large.npy", "w+", np.uint8, (600, 600, 600))
     script = """
 import resource, sys, fcmseg
-from fcmseg.io.opening import open_chunked
+from fcmseg.pipeline.sources import open_chunked
 fcmseg.segment("small.npy", method="fcm").save("out")
 assert not {"dask", "zarr"} & set(sys.modules)
 resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, -1))

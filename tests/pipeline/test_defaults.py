@@ -139,9 +139,7 @@ def test_packing_a_sparse_mask_changes_no_label(shape, method, monkeypatch):
     mask = phantoms.blobs(0.02, shape) if len(shape) == 2 else phantoms.blobs(0.003, shape)
     image = phantoms.with_noise(1.0 * phantoms.blobs(0.5, shape, seed=1), 0.15)
     model = fcmseg.fit([image], 2, method=Spatial(strength=0) if method == "spatial" else method)
-    assert crop.canvas_for(
-        mask.reshape(-1, *shape[-2:]), np.s_[0:1, 0 : 2**11, 0 : 2**11], 8
-    ).target
+    assert crop.pack(mask.reshape(-1, *shape[-2:]), 8)
     packed = model.segment(image, mask=mask), fcmseg.segment(image, 2, method=method, mask=mask)
     monkeypatch.setattr(crop, "_LEAST_PIXELS", np.inf)
     whole = model.segment(image, mask=mask), fcmseg.segment(image, 2, method=method, mask=mask)

@@ -1,4 +1,4 @@
-"""Builds Dask graphs with a task a block, and hands them to the active scheduler."""
+"""Builds Dask graphs with a task a chunk, and hands them to the active scheduler."""
 
 from __future__ import annotations
 
@@ -19,13 +19,14 @@ from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph
 from isal.isal_zlib import compress, decompress
 
-from fcmseg.chunked import blocks as planning
-from fcmseg.chunked.blocks import Blocks, Index
+from fcmseg.core.chunks import ChunkGrid, Index
 from fcmseg.io.store import Store
+from fcmseg.pipeline.chunks import planning
 from fcmseg.runtime.memory import usable_memory
-from fcmseg.runtime.threads import available_cores, using_threads
+from fcmseg.runtime.progress import Progress
+from fcmseg.runtime.threads import available_cores, report, using_threads
 
-# Gives the function for one block, which takes that block's window of each store.
+# Gives the function for one chunk, which takes that chunk's window of each store.
 Work = Callable[[Index], Callable[..., Any]]
 
 # Results are reduced after each graph, so they never pile up.
@@ -36,27 +37,25 @@ _TASKS_A_THREAD = 8
 class Graph:
     """The windows of some stores that share one grid."""
 
-    blocks: Blocks
+    grid: ChunkGrid
     stores: tuple[Store, ...]
     windowed: tuple[da.Array | None, ...]
 
     @classmethod
-    def of(cls, blocks: Blocks, stores: Iterable[Store]) -> Graph:
+    def of(cls, grid: ChunkGrid, stores: Iterable[Store]) -> Graph:
         stores = tuple(stores)
-        return cls(
-            blocks, stores, tuple(_windowed(s, blocks) if s.is_dask else None for s in stores)
-        )
+        return cls(grid, stores, tuple(_windowed(s, grid) if s.is_dask else None for s in stores))
 
     def tasks(self, work: Work, indices: Iterable[Index]) -> tuple[str, HighLevelGraph]:
-        """A layer whose keys are its name and a block's index."""
+        """A layer whose keys are its name and a chunk's index."""
         name = f"fcmseg-{uuid4().hex}"
         layer: Any = {(name, *at): (partial(_alone, work(at)), *self._reads(at)) for at in indices}
         arrays: Any = [array for array in self.windowed if array is not None]
         return name, HighLevelGraph.from_collections(name, layer, arrays)
 
     def _reads(self, index: Index) -> Iterator[tuple[Any, ...]]:
-        """A file is read with the halo, so that no block waits in memory for its neighbors."""
-        window = self.blocks.window(index)
+        """A file is read with the halo, so that no chunk waits in memory for its neighbors."""
+        window = self.grid.window(index)
         for store, array in zip(self.stores, self.windowed, strict=True):
             if array is not None:
                 at = dict(zip(store.spatial, index, strict=True))
@@ -74,16 +73,16 @@ def _alone(function: Callable[..., Any], *windows: np.ndarray) -> Any:
 
 
 def _packed(function: Callable[..., Any], *windows: np.ndarray) -> bytes:
-    """A histogram is a megabyte of mostly zeros, and a cluster sends one for each block."""
+    """A histogram is a megabyte of mostly zeros, and a cluster sends one for each chunk."""
     return compress(pickle.dumps(function(*windows)), 1)
 
 
-def _windowed(store: Store, blocks: Blocks) -> da.Array:
+def _windowed(store: Store, grid: ChunkGrid) -> da.Array:
     """The array with a window for each chunk. Dask's `overlap` would move the cuts."""
     array = store.array.rechunk({a: -1 for a in range(store.array.ndim) if a not in store.spatial})
     for own_axis, axis in enumerate(store.spatial):
-        spans = blocks.spans(own_axis, blocks.halo)
-        if blocks.halo:
+        spans = [grid.span(own_axis, at, grid.halo) for at in range(grid.counts[own_axis])]
+        if grid.halo:
             array = da.concatenate([array[(slice(None),) * axis + (s,)] for s in spans], axis)
         array = array.rechunk({axis: tuple(s.stop - s.start for s in spans)}, method="tasks")
     return array
@@ -91,20 +90,22 @@ def _windowed(store: Store, blocks: Blocks) -> da.Array:
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs passes over the blocks: on the active `Client` if there is one, else on threads."""
+    """Runs passes over the chunks: on the active `Client` if there is one, else on threads."""
 
     n_threads: int | None = None
-    progress: bool = False
+    progress: Progress = False  # for the passes that a result makes later
 
-    def run(self, graph: Graph, work: Work, title: str) -> Iterator[Any]:
-        """Each block's result, in the blocks' order."""
-        waiting = iter(graph.blocks)
-        with self._scheduler() as (get, width), self._bar(title, len(graph.blocks)) as advance:
+    def run(self, graph: Graph, work: Work) -> Iterator[Any]:
+        """Yield each chunk's result, in the grid's order."""
+        waiting, done = iter(graph.grid), 0
+        report(total=len(graph.grid))
+        with self._scheduler() as (get, width):
             while indices := list(islice(waiting, _TASKS_A_THREAD * width)):
                 name, tasks = graph.tasks(lambda at: partial(_packed, work(at)), indices)
                 keys: Any = [(name, *index) for index in indices]
                 yield from (pickle.loads(decompress(r)) for r in get(tasks.cull(keys), keys))
-                advance(len(indices))
+                done += len(indices)
+                report(done=done, total=len(graph.grid))
 
     @contextmanager
     def _scheduler(self) -> Iterator[tuple[Any, int]]:
@@ -113,7 +114,7 @@ class Runner:
         if client := getattr(get, "__self__", None):
             yield get, max(sum(client.nthreads().values()), 1)
             return
-        affordable = usable_memory() / (1.3 * planning.BLOCK_BYTES)
+        affordable = usable_memory() / (1.3 * planning.CHUNK_BYTES)
         width = self.n_threads or int(max(min(available_cores(), affordable), 1))
         if get not in (None, dask.threaded.get):
             yield get, width
@@ -122,32 +123,19 @@ class Runner:
         with ThreadPoolExecutor(width, "fcmseg") as pool:
             yield partial(dask.threaded.get, pool=pool), width
 
-    @contextmanager
-    def _bar(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
-        if not self.progress:
-            yield lambda count: None
-            return
-        from rich.progress import Progress
-
-        from fcmseg.runtime.console import stderr_console
-
-        with Progress(console=stderr_console(), transient=True) as bar:
-            yield partial(bar.advance, bar.add_task(title, total=total))
-
 
 def lazy_array(
     source: tuple[str, HighLevelGraph],
-    blocks: Blocks,
+    grid: ChunkGrid,
     pick: Callable[[Any], np.ndarray],
     dtype: Any,
     leading: tuple[int, ...] = (),
     trailing: tuple[int, ...] = (),
 ) -> da.Array:
-    """A Dask array of one part of each block's result, with further axes that are not cut."""
+    """A Dask array of one part of each chunk's result, with further axes that are not cut."""
     (parent, graph), name = source, f"fcmseg-map-{uuid4().hex}"
     before, after = (0,) * len(leading), (0,) * len(trailing)
-    layer: Any = {(name, *before, *index, *after): (pick, (parent, *index)) for index in blocks}
+    layer: Any = {(name, *before, *index, *after): (pick, (parent, *index)) for index in grid}
     graph = HighLevelGraph({**graph.layers, name: layer}, {**graph.dependencies, name: {parent}})
-    cuts = [tuple(s.stop - s.start for s in blocks.spans(a, 0)) for a in range(len(blocks.shape))]
-    chunks = (*((n,) for n in leading), *cuts, *((n,) for n in trailing))
-    return da.Array(graph, name, chunks, dtype)
+    chunks, shape = (*leading, *grid.size, *trailing), (*leading, *grid.shape, *trailing)
+    return da.Array(graph, name, chunks, dtype, shape=shape)

@@ -1,64 +1,24 @@
-"""The hard and probabilistic relatives of fuzzy c-means."""
+"""The Gaussian mixture, fitted by expectation-maximization (Dempster et al. 1977)."""
 
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
 
-from fcmseg.cluster.centroids import DistanceRule
 from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.variants import EllipsoidRule, MixtureRule
-from fcmseg.core.dataset import SAMPLE_SIZE, Prepared
-from fcmseg.errors import InputError, check_choice
-from fcmseg.methods.base import Method
-from fcmseg.methods.fcm import FCM
+from fcmseg.core.dataset import CORESET_SIZE
+from fcmseg.errors import check_choice
+from fcmseg.methods.base import Method, State, TrainingData, register
+from fcmseg.methods.kmeans import KMeans, check_m_is_one
 
 
-@dataclass(frozen=True, kw_only=True)
-class KMeans(FCM):
-    """Lloyd's k-means: FCM at m = 1, so memberships are 0 or 1."""
-
-    name = "kmeans"
-    hard: ClassVar[bool] = True
-
-    m: float | None = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        _check_m_is_one(self)
-
-
-@dataclass(frozen=True, kw_only=True)
-class KMedians(FCM):
-    """Manhattan distances and a median for each feature (Bradley et al. 1997). Fuzzy if m > 1."""
-
-    name = "kmedians"
-    hard: ClassVar[bool] = True
-    distances: ClassVar[tuple[str, ...]] = ("manhattan",)
-
-    m: float | None = 1.0
-    distance: str = "manhattan"
-
-
-@dataclass(frozen=True, kw_only=True)
-class KMedoids(FCM):
-    """Centers are values that occur in the data (Kaufman and Rousseeuw 1990). Fuzzy if m > 1."""
-
-    name = "kmedoids"
-    hard: ClassVar[bool] = True
-
-    m: float | None = 1.0
-
-    def rule(self, state: dict[str, np.ndarray]) -> DistanceRule:
-        return replace(super().rule(state), medoids=True)
-
-
+@register
 @dataclass(frozen=True, kw_only=True)
 class GMM(Method):
     """A Gaussian mixture that scikit-learn fits from a k-means start.
@@ -73,38 +33,38 @@ class GMM(Method):
     """
 
     name = "gmm"
-    hard: ClassVar[bool] = True
+    hard = True
 
     m: float | None = 1.0
     covariance: str = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_m_is_one(self)
+        check_m_is_one(self)
         check_choice("covariance", self.covariance, ("auto", "full", "tied"))
 
     def cost_unit(self, length: float) -> float:
         return 1.0
 
-    def rule(self, state: dict[str, np.ndarray]) -> Rule:
+    def rule(self, state: State) -> Rule:
         return MixtureRule(1.0, covariances=state["covariances"], priors=state["priors"])
 
-    def fit(self, data: Prepared, settings: FitSettings) -> Fit:
+    def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
         centers = KMeans().fit(data, settings).centers
-        fit = self._mixture(data.sketch, centers, settings, tied=self.covariance == "tied")
+        fit = self._mixture(data.coreset, centers, settings, tied=self.covariance == "tied")
         sizes = np.trace(fit.state["covariances"], axis1=1, axis2=2)
         if self.covariance == "auto" and sizes.min() < 1e-5 * sizes @ fit.state["priors"]:
-            return self._mixture(data.sketch, centers, settings, tied=True)
+            return self._mixture(data.coreset, centers, settings, tied=True)
         return fit
 
     def _mixture(
-        self, sketch: Samples, centers: np.ndarray, settings: FitSettings, tied: bool
+        self, coreset: Samples, centers: np.ndarray, settings: FitSettings, tied: bool
     ) -> Fit:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
 
         c, p = centers.shape
-        sums = EllipsoidRule(1.0, covariances=np.tile(np.eye(p), (c, 1, 1))).sums(sketch, centers)
+        sums = EllipsoidRule(1.0, covariances=np.tile(np.eye(p), (c, 1, 1))).sums(coreset, centers)
         covariances, shares = EllipsoidRule.covariances_from(sums), sums[:, p] / sums[:, p].sum()
         pooled = np.tensordot(shares, covariances, 1)
         # From the spread within the classes: the whole variance can be all an outlier's.
@@ -124,21 +84,16 @@ class GMM(Method):
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the fit reports it
-            mixture.fit(_unweighted(sketch))
+            mixture.fit(_unweighted(coreset))
         covariances[:] = mixture.covariances_
         state = {"covariances": covariances, "priors": mixture.weights_}
-        objective = tuple(-float(bound * sketch.w.sum()) for bound in mixture.lower_bounds_)
+        objective = tuple(-float(bound * coreset.w.sum()) for bound in mixture.lower_bounds_)
         return Fit(mixture.means_, objective, bool(mixture.converged_), state)
-
-
-def _check_m_is_one(method: Method) -> None:
-    if method.m != 1:
-        raise InputError(f"method {method.name!r} has no fuzzifier, so m must be 1; got {method.m}")
 
 
 def _unweighted(samples: Samples) -> np.ndarray:
     """Rows repeated in proportion to their weights, since `GaussianMixture` takes none."""
     w = samples.w
-    count = len(w) if w.min() == w.max() else min(SAMPLE_SIZE, 64 * len(w))
+    count = len(w) if w.min() == w.max() else min(CORESET_SIZE, 64 * len(w))
     repeats = np.diff(np.rint(np.cumsum(w) * (count / w.sum())), prepend=0).astype(int)
     return np.repeat(samples.x.T.astype(np.float64), repeats, axis=0)
