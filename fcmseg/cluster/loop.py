@@ -22,12 +22,17 @@ _ROUNDING = 1e-7  # a step this small, relative to the center, is float32 noise
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Centers, how they were reached, and any further arrays with one row a class."""
+    """Centers, how they were reached, and any further arrays with one row a class.
+
+    `notes` and `warnings` are what a method wants to tell the user of this fit.
+    """
 
     centers: np.ndarray
     objective: tuple[float, ...] = ()
     converged: bool = False
     state: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def n_iter(self) -> int:

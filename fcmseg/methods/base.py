@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from fcmseg.cluster.count import Count
-from fcmseg.cluster.fitting import FitSettings, fit_centers
+from fcmseg.cluster.fitting import FitSettings, doubts, fit_centers
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, joined
@@ -112,12 +112,15 @@ class Method:
         The fuzzifier may be 1.
     n_outlier_classes : int
         This many classes take the last labels, whatever their centers.
+    former_defaults : mapping
+        The parameters that models in format 1 lack, with the values under which those were fitted.
     """
 
     name: ClassVar[str]
     maps: ClassVar[Mapping[str, float]] = {}
     hard: ClassVar[bool] = False
     n_outlier_classes: ClassVar[int] = 0
+    former_defaults: ClassVar[Mapping[str, Any]] = {}
 
     m: float | None = None
 
@@ -186,6 +189,11 @@ class Method:
     def adjust_count(self, count: Count, most: int) -> Count:
         """Correct an automatic number of classes by what the method knows of its images."""
         return count
+
+    def doubts(self, fit: Fit, coreset: Samples) -> tuple[str, ...]:
+        """Return the reasons not to trust a fit whose centers are in label order."""
+        inliers = fit.centers[: len(fit.centers) - self.n_outlier_classes]
+        return *doubts(replace(fit, centers=inliers), self.m or 2, coreset), *fit.warnings
 
     def cost_unit(self, length: float) -> float:
         """Return what turns the objective into the input's units, given a feature unit's length."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.cluster.fitting import FitSettings, doubts, safe_fuzzifier
+from fcmseg.cluster.fitting import FitSettings, safe_fuzzifier
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, class_means
@@ -232,9 +232,9 @@ def fit_model(
     if not marked:
         order[inliers] = data.scaler.label_order(values[inliers])
     fit = fit.reordered(order)
-    warnings = doubts(replace(fit, centers=fit.centers[inliers]), method.m or 2, data.coreset)
+    notes, warnings = notes + fit.notes, method.doubts(fit, data.coreset)
     names, used = options.class_names(len(values)), options.to_dict(method, data.scaler.features)
-    return Model(method, data.scaler, fit, values[order], names, used, notes, tuple(warnings))
+    return Model(method, data.scaler, fit, values[order], names, used, notes, warnings)
 
 
 def center_values(data: TrainingData, method: Method, fit: Fit) -> np.ndarray:

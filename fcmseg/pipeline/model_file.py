@@ -13,7 +13,7 @@ from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.methods import METHODS, Method, make_method
 
 FORMAT = "fcmseg-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def encode(
@@ -65,7 +65,7 @@ def decode(stored: dict[str, Any]) -> dict[str, Any]:
     """Check the JSON values, and return the fields of their `Model`."""
     if stored["format"] != FORMAT:
         raise InputError(f"its format is {stored['format']!r}")
-    if stored["format_version"] != FORMAT_VERSION:
+    if stored["format_version"] not in (1, FORMAT_VERSION):
         raise InputError(f"format version {stored['format_version']!r} is unknown to this release")
     names = tuple(map(str, stored["class_names"]))
     if not 2 <= len(names) <= 255:
@@ -75,6 +75,8 @@ def decode(stored: dict[str, Any]) -> dict[str, Any]:
     centers = _numbers(fit, "centers", len(names), None if scaler.features.position else width)
     state = {name: _numbers(fit["state"], name, len(names), ...) for name in fit["state"]}
     objective, parameters = tuple(_numbers(fit, "objective", None)), dict(stored["method"])
+    if stored["format_version"] == 1 and parameters["name"] in METHODS:
+        parameters = {**METHODS[parameters["name"]].former_defaults, **parameters}
     return {
         "method": _decode_method(parameters.pop("name"), parameters),
         "scaler": scaler,

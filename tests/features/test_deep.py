@@ -78,7 +78,9 @@ def test_unusable_models_and_images_are_refused(tiny, tmp_path):
 
 
 def test_torch_is_imported_only_on_request():
-    code = "import sys, fcmseg.pipeline.run; assert not {'torch', 'transformers'} & set(sys.modules)"
+    code = (
+        "import sys, fcmseg.pipeline.run; assert not {'torch', 'transformers'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
