@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,14 +20,14 @@ from sklearn.metrics import pairwise_distances
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fcmseg.cluster.fitting import FitSettings, doubts, safe_fuzzifier
+from fcmseg.cluster.fitting import FitSettings, safe_fuzzifier
 from fcmseg.cluster.loop import MAX_ITER, TOL
 from fcmseg.cluster.rule import Rule
 from fcmseg.core.dataset import SCALE_SAMPLE_SIZE, Dataset, InMemory
 from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.errors import FitWarning, InputError, check_choice, check_number
 from fcmseg.features.scaler import Features, FeatureScaler
-from fcmseg.methods import Method, make_method
+from fcmseg.methods import KPrototypes, Method, make_method
 from fcmseg.methods.base import TrainingData
 from fcmseg.pipeline.model import center_values
 from fcmseg.runtime.threads import using_threads
@@ -48,6 +50,13 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         One of `TABLE_METHODS`, or one of those classes with its own parameters.
     distance : "euclidean", "manhattan", "cosine", "correlation" or None
         For "fcm", "kmeans" and "kmedoids". None keeps the method's own.
+    categorical_features : list of int, of str or of bool, or None
+        The columns that hold categories, by position, name or mask. Their values may be text.
+        This gives fuzzy k-prototypes, or k-modes if it lists all columns. m is then 1.25 by
+        default, and `method="kmeans"` gives the hard form.
+    categorical_weight : float or None
+        What a mismatch of categories costs, in squared units of the numeric columns. None is their
+        mean variance.
     init : str, array or callable
         "k-means++", "forgy", "random", "evolution", an optimizer, or starting centers.
     n_init : int
@@ -62,7 +71,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     Attributes
     ----------
     cluster_centers_ : (n_clusters, n_features)
-        By rising first feature, or in the order of an array `init`.
+        By rising first feature, or in the order of an array `init`. Categorical columns hold modes.
     labels_ : (n_samples,), from 0
     m_, n_iter_, converged_
     objective_ : float
@@ -81,6 +90,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         m: float | None = None,
         method: str | Method = "fcm",
         distance: str | None = None,
+        categorical_features: Any = None,
+        categorical_weight: float | None = None,
         init: Any = "k-means++",
         n_init: int = 1,
         max_iter: int = MAX_ITER,
@@ -92,6 +103,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.m = m
         self.method = method
         self.distance = distance
+        self.categorical_features = categorical_features
+        self.categorical_weight = categorical_weight
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
@@ -102,7 +115,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centers. A sample of weight 2 counts as two samples."""
         check_number("n_clusters", self.n_clusters, at_least=1, at_most=255, whole=True)
-        method, (table, unit_weight) = self._chosen_method(), self._table(X, sample_weight, True)
+        table, unit_weight = self._table(X, sample_weight, reset=True)
+        method = self._chosen_method()
         if table.n_inside < self.n_clusters:
             raise InputError(f"n_samples={table.n_inside} is under n_clusters={self.n_clusters}")
         scaler = FeatureScaler(Features("raw"), self.n_features_in_)
@@ -121,12 +135,11 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             self.labels_ = self._labels(features)
             self._mass = method.rule(self._fit.state).weights(data.coreset, self._fit.centers)
         self._mass = self._mass.sum(axis=1, keepdims=True) * unit_weight
-        self.cluster_centers_, self.m_ = values[order], float(method.m or 2)
+        self.cluster_centers_ = self._coder.decode(values[order]) if self._coder else values[order]
+        self.m_ = float(method.m or 2)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         self.objective_ = fit.objective[-1] * unit_weight * method.cost_unit(scaler.scale[0])
-        for doubt in doubts(
-            replace(fit, centers=self._fit.centers[inliers]), self.m_, data.coreset
-        ):
+        for doubt in method.doubts(self._fit, data.coreset):
             warnings.warn(doubt, FitWarning, stacklevel=2)
         return self
 
@@ -137,6 +150,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         """
         if not hasattr(self, "cluster_centers_"):
             return self.fit(X, y, sample_weight)
+        if self._coder:
+            raise InputError("partial_fit cannot follow categories; use fit")
         table, unit_weight = self._table(X, sample_weight)
         rule, centers = self._method.rule(self._fit.state), self._fit.centers
         with using_threads(self.n_threads):
@@ -155,31 +170,35 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each sample's cluster, from 0."""
+        """Return each sample's cluster, from 0."""
         return self._predicted(X)["labels"].astype(np.intp) - 1
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The memberships, (n_samples, n_clusters). Each row sums to 1."""
+        """Return the memberships, (n_samples, n_clusters). Each row sums to 1."""
         return self._predicted(X)["memberships"].astype(np.float64)
 
     def predict_maps(self, X: Any) -> dict[str, np.ndarray]:
-        """A variant's "typicalities", or "lower" and "upper", each (n_samples, n_clusters)."""
+        """Return a variant's "typicalities", or "lower" and "upper", as `predict_proba` does."""
         maps = self._predicted(X)
         del maps["labels"], maps["memberships"]
         return {name: table.astype(np.float64) for name, table in maps.items()}
 
     def transform(self, X: Any) -> np.ndarray:
-        """The distance to each center, (n_samples, n_clusters)."""
+        """Return the distance to each center, (n_samples, n_clusters)."""
         check_is_fitted(self)
-        rows = self._table(X)[0].data[0, :, 0]
-        metric = getattr(self._method, "distance", "euclidean")
+        table = self._table(X)[0]
+        if self._coder:
+            rule, samples = self._method.rule(self._fit.state), self._encode(table).samples()
+            costs = [rule.costs(samples, center) for center in self._fit.centers]
+            return np.sqrt(np.column_stack(costs)) * self._scaler.scale[0]
+        rows, metric = table.data[0, :, 0], getattr(self._method, "distance", "euclidean")
         if self._method.keeps_units:  # centered, since scikit-learn expands the square
             offset = self._scaler.offset
             return pairwise_distances(rows - offset, self.cluster_centers_ - offset, metric=metric)
         return pairwise_distances(rows, self._fit.centers, metric=metric)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the objective on X."""
+        """Return minus the objective on X."""
         check_is_fitted(self)
         table, unit_weight = self._table(X, sample_weight)
         rule, unit = (
@@ -202,12 +221,21 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             key: getattr(self, key) for key in ("m", "distance") if getattr(self, key) is not None
         }
         method = make_method(name, **own)
+        if self._coder:
+            if name not in ("fcm", "kmeans") or getattr(method, "distance", None) != "euclidean":
+                raise InputError("categorical_features needs Euclidean 'fcm' or 'kmeans'")
+            method = KPrototypes(
+                categorical=self._coder.columns,
+                weight=self.categorical_weight,
+                m=method.m or KPrototypes.m,
+            )
         check_number("n_clusters", self.n_clusters, above=method.n_outlier_classes)
         return method
 
     def _settings(self, scaler: FeatureScaler) -> FitSettings:
         init = self.init
         if not isinstance(init, str) and not callable(init):
+            init = self._coder.encode(np.array(init, object)) if self._coder else init
             init = check_array(init, dtype=np.float64, input_name="init")
             if init.shape[1] != scaler.n_channels:
                 raise InputError(f"init has {init.shape[1]} features, and X {scaler.n_channels}")
@@ -217,11 +245,24 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             self.n_clusters, init, self.n_init, self.max_iter, self.tol, random_state=seed
         )
 
+    def _rows(self, X: Any, reset: bool) -> np.ndarray:
+        """Return the checked table, with numbers in place of any categories."""
+        if self.categorical_features is None:
+            self._coder: _CategoryCoder | None = None
+            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+        X = np.array(X, object) if isinstance(X, list | tuple) else X  # Numbers stay numbers.
+        rows = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+        if reset:
+            names = getattr(self, "feature_names_in_", ())
+            columns = _positions(self.categorical_features, self.n_features_in_, list(names))
+            self._coder = _CategoryCoder(columns, rows.dtype.kind in "biuf") if columns else None
+        return self._coder.encode(rows) if self._coder else check_array(rows, dtype=np.float64)
+
     def _table(
         self, X: Any, sample_weight: Any = None, reset: bool = False
     ) -> tuple[MaskedImage, float]:
-        """The table as an image one pixel wide, and what its weights were divided by."""
-        rows = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+        """Return the table as an image one pixel wide, and what its weights were divided by."""
+        rows = self._rows(X, reset)
         table = MaskedImage(rows[None, :, None], name="X")
         if sample_weight is None:
             return table, 1.0
@@ -253,10 +294,66 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return {name: array[..., 0, : rows.shape[1], 0].T for name, array in arrays.items()}
 
 
+class _CategoryCoder:
+    """Numbers the categories in some columns, in the sorted order of the first table that it sees.
+
+    A missing value is a category too. One that the fit has not seen matches no center.
+    scikit-learn's `OrdinalEncoder` would take three times as long as the whole fit.
+    """
+
+    def __init__(self, columns: tuple[int, ...], is_numeric: bool) -> None:
+        self.columns, self.is_numeric = columns, is_numeric
+        self.codes: dict[int, dict[Any, int]] = {}
+
+    def encode(self, rows: np.ndarray) -> np.ndarray:
+        coded = np.empty(rows.shape, order="F")
+        for column in range(rows.shape[1]):
+            values = rows[:, column]
+            if column in self.columns:
+                coded[:, column] = self._encode_column(column, values.tolist())
+            else:
+                coded[:, column] = check_array(values, ensure_2d=False, dtype=np.float64)
+        return coded
+
+    def _encode_column(self, column: int, values: list[Any]) -> np.ndarray:
+        seen: dict[Any, int] = defaultdict(itertools.count().__next__)
+        by_first_sight = np.fromiter(map(seen.__getitem__, values), np.intp, len(values))
+        found = [None if _is_missing(value) else value for value in seen]
+        if column not in self.codes:
+            ordered = sorted(set(found), key=lambda v: (v is None, isinstance(v, str), v))
+            self.codes[column] = {category: code for code, category in enumerate(ordered)}
+        return np.array([self.codes[column].get(value, -1) for value in found])[by_first_sight]
+
+    def decode(self, centers: np.ndarray) -> np.ndarray:
+        decoded = centers.astype(object)
+        for column, codes in self.codes.items():
+            categories = list(codes)
+            decoded[:, column] = [categories[round(code)] for code in centers[:, column]]
+        return decoded.astype(np.float64) if self.is_numeric else decoded
+
+
+def _is_missing(value: Any) -> bool:
+    """Recognize the markers of Python, NumPy and pandas, some of which equal nothing."""
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
+
+
+def _positions(columns: Any, n_columns: int, names: list[str]) -> tuple[int, ...]:
+    """Turn a list of positions, of names or of booleans into sorted positions."""
+    given = np.ravel(columns).tolist()
+    try:
+        index = [names.index(column) if isinstance(column, str) else column for column in given]
+        return tuple(np.unique(np.arange(n_columns)[index]).tolist())
+    except (ValueError, IndexError) as error:
+        raise InputError(
+            f"categorical_features={columns!r} does not name columns of X, "
+            f"which has {names or n_columns}"
+        ) from error
+
+
 def _features(table: MaskedImage, method: Method, scaler: FeatureScaler) -> FeatureImage:
     return InMemory(scaler.encode(table)).run(method.steps, "denoise").part
 
 
 def _quick(m: float) -> float:
-    """The next fuzzifier down of the form 1 + 2^-j, for which the sweep needs no powers."""
+    """Return the next fuzzifier down of the form 1 + 2^-j, for which the sweep needs no powers."""
     return 1 + 2.0 ** math.floor(math.log2(m - 1))

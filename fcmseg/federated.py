@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.cluster.loop import Fit, center_change
+from fcmseg.cluster.loop import Fit
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.image import AUTO, Auto
@@ -134,9 +134,10 @@ def combine(answers: Iterable[Mapping[str, Any] | str], *, tol: float = 1e-5) ->
     sums, before = np.sum([sums for _, sums in read], axis=0), model.fit.centers
     if not sums[:, -2].any():
         raise InputError("no site has any pixel to segment")
-    centers = model.method.rule({}).update(sums, before)
+    rule = model.method.rule({})
+    centers = rule.update(sums, before)
     objective = (*model.fit.objective, float(sums[:, -1].sum()))
-    fit = Fit(centers, objective, center_change(before, centers) <= tol)
+    fit = Fit(centers, objective, rule.change(before, centers) <= tol)
     values = model.scaler.to_values(centers)
     order = model.scaler.label_order(values)
     return replace(model, fit=fit.reordered(order), values=values[order])

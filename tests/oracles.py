@@ -182,3 +182,16 @@ def frfcm(image, v, inside, m=2):
     v, u = converged(lambda v: fcm(x, v, m), v)
     u = window_median(u, inside)
     return v, u / u.sum(axis=0)
+
+
+def kprototypes_step(x, centers, categorical, weight, m):
+    """Huang and Ng 1999, for rows x: the memberships (c, n), and the next centers."""
+    numeric = [f for f in range(x.shape[1]) if f not in categorical]
+    d = ((x[:, numeric] - centers[:, None, numeric]) ** 2).sum(axis=2)
+    d = d + weight * (x[:, categorical] != centers[:, None, categorical]).sum(axis=2)
+    closeness = np.maximum(d, 1e-30) ** (-1 / (m - 1))
+    u = closeness / closeness.sum(axis=0)
+    centers = u**m @ x / (u**m).sum(axis=1, keepdims=True)
+    for f in categorical:
+        centers[:, f] = [np.bincount(x[:, f].astype(int), a).argmax() for a in u**m]
+    return u, centers

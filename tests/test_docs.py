@@ -1,6 +1,8 @@
 """The manual's examples run, page by page."""
 
+import doctest
 import importlib.util
+import inspect
 import re
 import shlex
 import subprocess
@@ -8,6 +10,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import fcmseg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,3 +51,19 @@ def test_python_examples(page):
 @pytest.mark.parametrize("command", sorted({line for page in PAGES for line in commands(page)}))
 def test_commands(command):
     subprocess.run([sys.executable, "-m", *shlex.split(command, comments=True)], check=True)
+
+
+def test_the_examples_in_docstrings():
+    sources = [
+        path for path in (ROOT / "fcmseg").rglob("*.py") if ">>> " in path.read_text("utf-8")
+    ]
+    for path in sources:
+        module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        assert not doctest.testmod(module).failed, path
+
+
+def test_public_functions_document_their_parameters_result_and_use():
+    public = [getattr(fcmseg, name) for name in fcmseg.__all__]
+    for function in filter(inspect.isfunction, public):
+        missing = [s for s in ("Parameters", "Returns", "Examples") if s not in function.__doc__]
+        assert not missing, function

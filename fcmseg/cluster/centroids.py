@@ -73,7 +73,8 @@ class DistanceRule(Rule):
             costs = squared_distances(samples, Rule().update(sums, centers))
         return _aimed(sums, _distinct_best(samples, costs, centers))
 
-    def project(self, means: np.ndarray) -> np.ndarray:
+    def centers_from(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        means = super().centers_from(sums, centers)
         return to_directions(means.T, self.distance).T if self.distance in ANGULAR else means
 
 

@@ -14,14 +14,13 @@ from fcmseg.cluster.loop import (
     Fit,
     Stopping,
     Sweep,
-    center_change,
     iterate,
     iterate_quickly,
     iterate_with_coreset,
     membership_change,
 )
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples, squared_distances, squared_distances_to
+from fcmseg.cluster.samples import Samples, squared_distances_to
 from fcmseg.cluster.search import Optimizer, differential_evolution, search
 from fcmseg.errors import InputError, check_choice, check_number
 
@@ -62,7 +61,7 @@ class FitSettings:
         return replace(self, n_classes=count, init=init, anchors=anchors)
 
     def stopping(self, rule: Rule, samples: Samples) -> Stopping:
-        change = center_change if self.stop == "centers" else membership_change(rule, samples)
+        change = rule.change if self.stop == "centers" else membership_change(rule, samples)
         return Stopping(self.max_iter, self.tol, change)
 
 
@@ -71,10 +70,8 @@ def fit_centers(
 ) -> Fit:
     """Fit `coreset` from each start, keep the lowest objective, and finish on the `exact` sweep."""
     stopping = settings.stopping(rule, coreset)
-    sweep: Sweep = partial(rule.sums, coreset)
-    if settings.anchors is not None:
-        sweep = _anchored(sweep, settings.anchors)
-        exact = exact and _anchored(exact, settings.anchors)
+    sweep = with_anchors(partial(rule.sums, coreset), settings)
+    exact = exact and with_anchors(exact, settings)
     if isinstance(settings.init, np.ndarray):
         fit = Fit(settings.init.astype(np.float64))
         fit = fit if exact else iterate(rule, sweep, fit, stopping)
@@ -95,10 +92,12 @@ def fit_centers(
     return iterate_with_coreset(rule, exact, sweep, fit, stopping, n_features) if exact else fit
 
 
-def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:
-    """Known samples keep a membership of 1 (Bensaid 1996), so their sums never change."""
+def with_anchors(sweep: Sweep, settings: FitSettings) -> Sweep:
+    """Add any known samples. They keep a membership of 1 (Bensaid 1996), so their sums stay."""
+    if (anchors := settings.anchors) is None:
+        return sweep
 
-    def with_anchors(centers: np.ndarray) -> np.ndarray:
+    def anchored(centers: np.ndarray) -> np.ndarray:
         sums = sweep(centers)
         known, weight = anchors[:, :-1], anchors[:, -1:]
         sums[:, : anchors.shape[1]] += anchors
@@ -106,7 +105,7 @@ def _anchored(sweep: Sweep, anchors: np.ndarray) -> Sweep:
         sums[:, -1] += (misses**2 / np.maximum(weight, 1e-30)).sum(axis=1)
         return sums
 
-    return with_anchors
+    return anchored
 
 
 def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -116,14 +115,18 @@ def _draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
 
 
 def spread_out(
-    samples: Samples, centers: np.ndarray, n_classes: int, rng: np.random.Generator
+    samples: Samples,
+    centers: np.ndarray,
+    n_classes: int,
+    rng: np.random.Generator,
+    costs: Callable[..., np.ndarray] = squared_distances_to,
 ) -> np.ndarray:
     """Add samples to `centers` by greedy k-means++: of a few draws, keep the one that fits best."""
     w, chosen = samples.w, list(centers)
-    nearest = squared_distances(samples, centers).min(axis=0)
+    nearest = np.min([costs(samples, center) for center in centers], axis=0)
     while len(chosen) < n_classes:
         draws = samples.x[:, _draw(w * nearest, 2 + int(2 * np.log(n_classes)), rng)].T
-        trials = [np.minimum(nearest, squared_distances_to(samples, draw)) for draw in draws]
+        trials = [np.minimum(nearest, costs(samples, draw)) for draw in draws]
         best = int(np.argmin([(w * trial).sum() for trial in trials]))
         chosen.append(draws[best])
         nearest = trials[best]
@@ -134,7 +137,7 @@ def k_means_plus_plus(
     samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator
 ) -> np.ndarray:
     """Draw centers that lie far apart (Arthur and Vassilvitskii 2007)."""
-    return spread_out(samples, samples.x[:, _draw(samples.w, 1, rng)].T, n_classes, rng)
+    return spread_out(samples, samples.x[:, _draw(samples.w, 1, rng)].T, n_classes, rng, rule.costs)
 
 
 def forgy(samples: Samples, n_classes: int, rule: Rule, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.rule import ROUNDING, Rule
 from fcmseg.cluster.samples import Samples
 
 Sweep = Callable[[np.ndarray], np.ndarray]
@@ -17,7 +17,6 @@ MAX_ITER = 5000
 TOL = 2e-4
 _PLAIN = 5  # iterations before momentum sets in
 _ROUND = 200  # iterations on a coreset between two exact sweeps
-_ROUNDING = 1e-7  # a step this small, relative to the center, is float32 noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +42,6 @@ class Fit:
         return replace(self, centers=self.centers[order], state=state)
 
 
-def center_gaps(centers: np.ndarray) -> np.ndarray:
-    """Each center's distance to its nearest neighbor."""
-    differences = centers[:, None] - centers
-    squared = np.einsum("ijf,ijf->ij", differences, differences)
-    squared.flat[:: len(centers) + 1] = np.inf
-    return np.sqrt(squared.min(axis=1))
-
-
-def center_change(old: np.ndarray, new: np.ndarray) -> float:
-    """The largest move, as a share of that center's gap: memberships change about as much."""
-    moves = (np.abs(new - old) - _ROUNDING * np.abs(new)).max(axis=1)
-    return max(float((moves / (center_gaps(new) + 1e-4)).max()), 0.0)
-
-
 def membership_change(rule: Rule, samples: Samples) -> Change:
     def change(old: np.ndarray, new: np.ndarray) -> float:
         return float(np.abs(rule.assign(samples, new)[1] - rule.assign(samples, old)[1]).max())
@@ -70,14 +55,14 @@ class Stopping:
 
     max_iter: int = MAX_ITER
     tol: float = TOL
-    change: Change = center_change
+    change: Change = Rule().change
 
     def reached(self, changes: list[float]) -> bool:
         """Changes shrink geometrically, so their rate tells what is left.
 
         Testing the last change alone would stop on a plateau, and at once after a random start.
         """
-        if changes[-1] <= min(self.tol, 10 * _ROUNDING):
+        if changes[-1] <= min(self.tol, 10 * ROUNDING):
             return True
         if len(changes) < 3:
             return False
@@ -134,7 +119,7 @@ def iterate_with_coreset(
     shrinking = True
     while fit.n_iter < stopping.max_iter:
         true, estimate = exact(fit.centers), coreset(fit.centers)
-        if kept and not shrinking and true[:, -1].sum() > kept[1][:, -1].sum() * (1 + _ROUNDING):
+        if kept and not shrinking and true[:, -1].sum() > kept[1][:, -1].sum() * (1 + ROUNDING):
             # The coreset misled, as it can with many classes. Go back, and trust it less far.
             length = min(length, fit.n_iter - kept[0].n_iter) // 2
             fit, true, estimate = kept

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
-from fcmseg.cluster.samples import Samples, squared_distances
+from fcmseg.cluster.samples import Samples, squared_distances_to
 from fcmseg.kernels.layout import BLOCK
 from fcmseg.runtime.threads import in_parallel
 
+ROUNDING = 1e-7  # a step this small, relative to the center, is float32 noise
 _WIDE = 8  # from this many features on, a tile no longer fits the L1 cache
 _NO_SUMS = np.empty((0, 0, 0))
 NO_MEMBERSHIPS = np.empty((0, 0), np.float32)
@@ -30,8 +30,6 @@ class Rule:
     m: float = 2.0
     spare: Samples | None = None
 
-    scatter: ClassVar[bool] = False  # p * p second moments come before the sums' last column
-
     @property
     def additive(self) -> bool:
         """False if the sums need all samples at once, so that only a coreset can be fitted."""
@@ -40,23 +38,36 @@ class Rule:
     def sums(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
         """Return (c, p + 2): each class's sums of a x and a = w u^m, and part of the objective."""
         p = len(samples.x)
-        rows = np.zeros((count_blocks(len(samples)), len(centers), p + 2 + self.scatter * p * p))
+        rows = np.zeros((count_blocks(len(samples)), len(centers), p + 2 + self.n_further_sums(p)))
         self._sweep(samples, centers, rows, NO_MEMBERSHIPS, NO_LABELS)
         return rows.sum(axis=0)
 
     def update(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
         """Return the next centers."""
-        p = centers.shape[1]
-        mass = sums[:, p : p + 1]
-        centers = self.project(np.divide(sums[:, :p], mass, out=centers.copy(), where=mass > 0))
-        if self.spare is not None and (empty := mass[:, 0] <= 0).any():
-            misfit = squared_distances(self.spare, centers[~empty]).min(axis=0)
+        centers = self.centers_from(sums, centers)
+        if self.spare is not None and (empty := sums[:, centers.shape[1]] <= 0).any():
+            misfit = np.min([self.costs(self.spare, center) for center in centers[~empty]], axis=0)
             centers[empty.argmax()] = self.spare.x[:, misfit.argmax()]
         return centers
 
-    def project(self, means: np.ndarray) -> np.ndarray:
-        """Return the allowed centers that are nearest to these means."""
-        return means
+    def centers_from(self, sums: np.ndarray, centers: np.ndarray) -> np.ndarray:
+        """Return the weighted means. A center that attracts nothing stays where it is."""
+        p = centers.shape[1]
+        mass = sums[:, p : p + 1]
+        return np.divide(sums[:, :p], mass, out=centers.copy(), where=mass > 0)
+
+    def change(self, old: np.ndarray, new: np.ndarray) -> float:
+        """Return the largest move as a share of that center's gap, which memberships follow."""
+        moves = (np.abs(new - old) - ROUNDING * np.abs(new)).max(axis=1)
+        return max(float((moves / (center_gaps(new) + 1e-4)).max()), 0.0)
+
+    def costs(self, samples: Samples, center: np.ndarray) -> np.ndarray:
+        """Return each sample's squared distance from one center, by which starts are drawn."""
+        return squared_distances_to(samples, center)
+
+    def n_further_sums(self, n_features: int) -> int:
+        """Return how many more columns the kernel fills, before the last one of `sums`."""
+        return 0
 
     def assign(self, samples: Samples, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return labels (n,) from 1 and memberships (c, n). Both are 0 for excluded samples."""
@@ -90,6 +101,14 @@ class Rule:
         v = np.array(centers[:, : len(samples.x)], np.float32, order="C")
         inputs = samples.x, samples.kernel_weights, v, float(self.m)
         over_blocks(partial(self.kernel(centers), *inputs, *outputs), len(samples), v.size)
+
+
+def center_gaps(centers: np.ndarray) -> np.ndarray:
+    """Return each center's distance to its nearest neighbor."""
+    differences = centers[:, None] - centers
+    squared = np.einsum("ijf,ijf->ij", differences, differences)
+    squared.flat[:: len(centers) + 1] = np.inf
+    return np.sqrt(squared.min(axis=1))
 
 
 def count_blocks(n_samples: int) -> int:

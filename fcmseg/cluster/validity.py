@@ -9,9 +9,8 @@ from itertools import combinations
 import numpy as np
 
 from fcmseg.cluster.fitting import FitSettings, fit_centers
-from fcmseg.cluster.loop import center_gaps
 from fcmseg.cluster.overlap import Overlap
-from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.rule import Rule, center_gaps
 from fcmseg.cluster.samples import Samples, few_distinct
 
 # 1 where high is good, -1 where low is. The gap statistic has a rule of its own.

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -117,7 +116,8 @@ class EllipsoidRule(Rule):
 
     covariances: np.ndarray | None = None
 
-    scatter: ClassVar[bool] = True
+    def n_further_sums(self, n_features: int) -> int:
+        return n_features**2  # the second moments
 
     @staticmethod
     def packed(centers: np.ndarray, covariances: np.ndarray) -> np.ndarray:

@@ -228,6 +228,11 @@ def evaluate(
         default it is background if the labels exclude most of it and no label lies mostly on it.
         A labeled pixel on background counts against its label.
 
+    Returns
+    -------
+    Scores
+        Dice, Jaccard and HD95 for each class, and scores for the whole partition.
+
     Examples
     --------
     >>> evaluate(np.array([[2, 2, 1, 1]]), np.array([[0, 0, 0, 1]])).accuracy

@@ -41,6 +41,11 @@ def read_image(path: Any, combine: Combine | None = None) -> Image:
     -------
     Image
         Channels are the last axis of `.data`.
+
+    Examples
+    --------
+    >>> read_image([np.zeros((4, 5)), np.ones((4, 5))], combine="slices").shape
+    (2, 4, 5)
     """
     if combine not in (None, "channels", "slices"):
         raise InputError(f'combine must be "channels" or "slices"; got {combine!r}')

@@ -9,6 +9,7 @@ from fcmseg.methods.fcm import FCM
 from fcmseg.methods.filtered import FCMS, FRFCM, EnFCM
 from fcmseg.methods.gmm import GMM
 from fcmseg.methods.kmeans import KMeans, KMedians, KMedoids
+from fcmseg.methods.kprototypes import KPrototypes
 from fcmseg.methods.mri import MRI
 from fcmseg.methods.neighbors import FLICM, SFCM
 from fcmseg.methods.regions import Regions
@@ -34,6 +35,7 @@ __all__ = [
     "KMeans",
     "KMedians",
     "KMedoids",
+    "KPrototypes",
     "Kernel",
     "Maps",
     "Method",

@@ -177,6 +177,7 @@ def segment(
 
     Examples
     --------
+    >>> import numpy as np
     >>> segment(np.array([[0, 1, 9], [1, 10, 10]]), 2).labels
     array([[1, 1, 2],
            [1, 2, 2]], dtype=uint8)
@@ -231,6 +232,7 @@ def fit(
 
     Examples
     --------
+    >>> import numpy as np
     >>> model = fit([np.array([[0, 0, 5]]), np.array([[5, 9, 9]])], 3, method="fcm")
     >>> model.centers.round().ravel().tolist()
     [0.0, 5.0, 9.0]

@@ -1,4 +1,4 @@
-"""Seconds for the FCM family beside ANTsPy, fuzzy-c-means and scikit-learn's KMeans.
+"""Seconds for the FCM family beside ANTsPy, fuzzy-c-means, kmodes and scikit-learn's KMeans.
 
 The first two peers need their own environments. Name their interpreters in FCMSEG_ANTS_PYTHON and
 FCMSEG_FUZZY_C_MEANS_PYTHON, or their cases are skipped.
@@ -90,4 +90,38 @@ def estimator(data):
         yield versus(case, ours, "KMeans", (long - short) / 20)
 
 
-PARTS = (sfcm, variants, estimator)
+def categorical(data):
+    """Hard fits from one start, as kmodes makes them, and our default fuzzy ones."""
+    from kmodes.kmodes import KModes
+    from kmodes.kprototypes import KPrototypes
+
+    rng, n = np.random.default_rng(0), 100_000
+    truth = rng.integers(5, size=n)
+    codes = np.where(
+        rng.random((n, 10)) < 0.6,
+        rng.integers(6, size=(5, 10))[truth],
+        rng.integers(6, size=(n, 10)),
+    )
+    numbers = rng.normal(rng.normal(size=(5, 5))[truth])
+    words = np.array(list("abcdef"), object)[codes]
+    cases = {
+        "k-modes, 10 integer columns": (codes, range(10)),
+        "k-modes, 10 text columns": (words, range(10)),
+        "k-prototypes, 5 numeric and 5 text columns": (
+            np.hstack([numbers, words[:, :5]]),
+            range(5, 10),
+        ),
+    }
+    for case, (x, columns) in cases.items():
+        if len(columns) == 10:
+            peer = seconds(partial(KModes(5, n_init=1, random_state=0).fit, x))
+        else:
+            fit = KPrototypes(5, n_init=1, gamma=1, random_state=0).fit
+            peer = seconds(partial(fit, x, categorical=list(columns)))
+        for method in ("kmeans", "fcm"):
+            options = {"categorical_features": list(columns), "categorical_weight": 1}
+            ours = best(partial(fcmseg.FuzzyCMeans(5, method=method, **options).fit, x))
+            yield versus(f"{case}, {method}", ours, "kmodes", peer)
+
+
+PARTS = (sfcm, variants, estimator, categorical)

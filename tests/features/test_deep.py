@@ -78,9 +78,7 @@ def test_unusable_models_and_images_are_refused(tiny, tmp_path):
 
 
 def test_torch_is_imported_only_on_request():
-    code = (
-        "import sys, fcmseg.pipeline.run; assert not {'torch', 'transformers'} & set(sys.modules)"
-    )
+    code = "import sys, fcmseg; fcmseg.fit; assert not {'torch', 'transformers'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
