@@ -233,9 +233,9 @@ def fit(
     Examples
     --------
     >>> import numpy as np
-    >>> model = fit([np.array([[0, 0, 5]]), np.array([[5, 9, 9]])], 3, method="fcm")
+    >>> model = fit([np.array([[1, 1, 5]]), np.array([[5, 9, 9]])], 3, method="fcm")
     >>> model.centers.round().ravel().tolist()
-    [0.0, 5.0, 9.0]
+    [1.0, 5.0, 9.0]
     """
     options = Options(
         n_classes, method, m, contrast, features, init, n_init, max_iter, tol, stop, random_state
