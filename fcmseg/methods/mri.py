@@ -16,14 +16,13 @@ from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.peaks import large_peaks
 from fcmseg.cluster.samples import Samples, joined
-from fcmseg.cluster.small_classes import OUTLIERS, without_far
+from fcmseg.cluster.small_classes import OUTLIERS, fit_any_size, without_far
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage, values_at
 from fcmseg.core.steps import Step
 from fcmseg.errors import check_number
 from fcmseg.features.scaler import Features
 from fcmseg.methods.base import Maps, Method, TrainingData, register
-from fcmseg.methods.spatial import Spatial
 from fcmseg.preprocess.padding import LeaveOutPadding
 from fcmseg.preprocess.smoothing import Denoise
 
@@ -32,11 +31,13 @@ _N_VOXELS = 2**16
 
 @register
 @dataclass(frozen=True, kw_only=True)
-class MRI(Spatial):
+class MRI(Method):
     """`spatial` for MR: no air, a bias field, centers at pure tissue, and fractions.
 
     Parameters
     ----------
+    strength, small_classes
+        As for `Spatial`.
     bias : bool
         Estimate a bias field.
     n_tissues : int or None
@@ -48,12 +49,15 @@ class MRI(Spatial):
     name = "mri"
     maps: ClassVar = {"fractions": 0, "corrected": 0, "bias_field": 1}  # 1 keeps a quotient finite
 
+    strength: float = 1.0
+    small_classes: bool = True
     bias: bool = True
     n_tissues: int | None = None
     brain_only: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_number("strength", self.strength, at_least=0)
         if self.n_tissues is not None:
             check_number("n_tissues", self.n_tissues, at_least=2, at_most=255, whole=True)
 
@@ -65,6 +69,10 @@ class MRI(Spatial):
             CorrectBias(self.bias, self.n_tissues or 3),
             Denoise(self.strength, thin_sheets=True),
         )
+
+    @property
+    def counts_own_features(self) -> bool:
+        return True
 
     def for_contrast(self, masked: bool) -> Self:
         return replace(self, brain_only=True)
@@ -93,6 +101,8 @@ class MRI(Spatial):
                 scaler.from_values(np.zeros((1, scaler.n_channels))) if scaler.invertible else None
             )
             fit = fit_tissues(self.rule({}), data.coreset, settings, self.peaks, zero)
+        elif self.small_classes:
+            fit = fit_any_size(self.rule({}), data.coreset, settings, self.peaks)
         else:
             fit = super().fit(data, settings)
         count = max(_N_VOXELS // len(data.features), 256)

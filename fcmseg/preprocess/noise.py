@@ -40,13 +40,15 @@ def noise_patches(features: FeatureImage) -> np.ndarray:
     return patches[(patches[:, 0] <= LIMIT).all(axis=(1, 2))]
 
 
-def estimate_noise(patches: np.ndarray, thin_sheets: bool = False) -> NoiseEstimate:
+def estimate_noise(
+    patches: np.ndarray, thin_sheets: bool = False, hot_pixels: bool = True
+) -> NoiseEstimate:
     """Estimate the noise. `thin_sheets` look like noise beyond two pixels, so stop there."""
     if len(patches) < 4:
         return NoiseEstimate(np.zeros(patches.shape[1]), 1.0)
     stack = np.ascontiguousarray(patches.swapaxes(0, 1))
-    impulses, span = _find_impulses(stack)
-    if impulses.support:
+    impulses, span = _find_impulses(stack, hot_pixels)
+    if impulses and impulses.support:
         remove_impulses(stack, impulses, flat=True)
     return NoiseEstimate(_sigmas(stack, thin_sheets), span, impulses)
 
@@ -114,7 +116,7 @@ def _core_rms(magnitudes: np.ndarray) -> float:
     return float(sigma)
 
 
-def _find_impulses(stack: np.ndarray) -> tuple[Impulses, float]:
+def _find_impulses(stack: np.ndarray, hot_pixels: bool) -> tuple[Impulses | None, float]:
     """How to tell impulses in this image, and the span of the other pixels."""
     p, inner = len(stack), PATCH_SIDE - 2
     shifts = [(y, x) for y in range(3) for x in range(3) if (y, x) != (1, 1)]
@@ -128,6 +130,8 @@ def _find_impulses(stack: np.ndarray) -> tuple[Impulses, float]:
     details = np.sort(_details(stack, 1).reshape(p, -1))
     floor = float(np.linalg.norm(details[:, details.shape[1] // 7])) / 0.18
     lone = (siding == 0) & (gap > max(4.5 * floor, 0.2 * span))
+    if span <= 4.5 * floor and not hot_pixels:  # The single pixels are all that the image shows.
+        return None, span
     least, most = own.min(axis=1), own.max(axis=1)
     extreme = ((own == least[:, None]) | (own == most[:, None])).any(axis=0)
     # Impulses are exceptions, so most pixels must agree with their surroundings.
@@ -136,6 +140,8 @@ def _find_impulses(stack: np.ndarray) -> tuple[Impulses, float]:
         return Impulses(least, most, 3 * floor, support=0.5), span
     if rate > 0.01 and lone.sum() > 8:  # impulses of any value
         return Impulses(np.full(p, np.inf), most, max(3 * floor, 0.1 * span), support=0.25), span
+    if not hot_pixels:
+        return None, span
     # Otherwise only what lies beyond the image's range is suspect. In that range, lone pixels stay.
     usual = own[:, (siding > 1) | (gap <= 3 * floor)]
     usual = np.hstack([usual, median])

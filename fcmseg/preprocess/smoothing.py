@@ -39,6 +39,7 @@ class Denoise(Step):
 
     `strength` multiplies the measured noise. `thin_sheets` is for a volume that is full of
     structures one or two voxels thick: they are kept by a guide that is learned from its patches.
+    `hot_pixels` also replaces single pixels beyond the image's range, however few they are.
     """
 
     # The filter reaches 16 pixels, but fades long before. Under noise as strong as the contrast,
@@ -47,10 +48,11 @@ class Denoise(Step):
 
     strength: float = 1.0
     thin_sheets: bool = False
+    hot_pixels: bool = True
 
     def measure(self, image: Parts) -> NoiseEstimate:
         patches = np.concatenate(list(image.map(noise_patches, halo=PATCH_SIDE // 2)))
-        return estimate_noise(patches, self.thin_sheets)
+        return estimate_noise(patches, self.thin_sheets, self.hot_pixels)
 
     def apply(self, part: FeatureImage, measured: NoiseEstimate) -> FeatureImage:
         if measured.impulses is not None:

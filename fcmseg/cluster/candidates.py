@@ -1,0 +1,208 @@
+"""Fits FCM in a few ways, and keeps the fit whose classes are best separated and follow the edges.
+
+Plain FCM would rather split a large class than spend a center on a small one, and it gives a class
+to bright debris. Those answers have the lowest objective, so restarts do not help. The candidates
+differ in the samples' weights (as they are, without far outliers, or with the density flattened)
+and in the scale (linear or square root). No step draws random numbers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fcmseg.cluster.fitting import FitSettings, fit_centers
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.overlap import Overlap
+from fcmseg.cluster.quality import Neighborhoods, Quality, edge_agreement, nearest, separation
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples, along_main_axes, few_distinct, squared_distances
+from fcmseg.cluster.tone import SquareRoot
+
+# All of these were chosen on the design half of the lab images; see docs/lab-images.md.
+_POWERS = (0.5, 0.25)  # of the density
+OUTLIERS = 0.02  # the largest share of the samples that may be taken for debris
+_MARGIN = 0.07  # of separation, which a candidate must gain if it can give quite other classes
+_SMALL_MARGIN = 0.01  # the same, if it only moves the boundary between two classes
+_LEAST_AGREEMENT = 0.1  # A class of a few pixels explains few edges, however real it is.
+_TIE = 0.9  # A rival with this share of the best score is as good, for all that we know.
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One way to fit. `samples` are those to finish the fit on, or None if it is finished."""
+
+    fit: Fit
+    samples: Samples | None
+    margin: float = 0.0
+    note: str = ""
+    tone: SquareRoot | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The best fit and its quality. `tied` says that a quite different fit is nearly as good."""
+
+    fit: Fit
+    quality: Quality
+    tied: bool
+
+
+def choose_fit(
+    rule: Rule,
+    samples: Samples,
+    around: Neighborhoods,
+    settings: FitSettings,
+    tones: Sequence[SquareRoot | None],
+    reweight: bool,
+) -> Choice:
+    """Fit the candidates on each of the `tones`, and finish the best one.
+
+    A candidate's score is (separation - its margin) * sqrt(edge agreement * purity). Without
+    `reweight`, the samples keep their weights.
+    """
+    rated: list[tuple[float, Candidate, Quality, np.ndarray]] = []
+    for tone in tones:
+        scaled = Samples(tone(samples.x), samples.weights) if tone else samples
+        x = tone(around.x) if tone else around.x
+        cost = (_SMALL_MARGIN if settings.n_classes == 2 else _MARGIN) if tone else 0.0
+        if rated and not _enough(scaled, settings.n_classes):
+            continue
+        for one in _candidates(rule, scaled, settings, reweight):
+            labels = nearest(x, one.fit.centers)
+            apart = separation(scaled, one.fit.centers)
+            quality = Quality(apart, edge_agreement(labels, around.edges))
+            # Only a class between two others can be the blur of their edges.
+            purity = around.purity(labels[0]) if settings.n_classes > 2 else 1.0
+            weight = np.sqrt(max(quality.edge_agreement, _LEAST_AGREEMENT) * purity)
+            score = (quality.contrast - one.margin - cost) * weight
+            rated.append((score, replace(one, tone=tone), quality, labels[0]))
+    score, best, quality, labels = max(rated, key=lambda row: row[0])
+    rivals = (row[3] for row in rated if row[1] is not best and row[0] > _TIE * score)
+    tied = any(_differ(labels, other) for other in rivals)
+    return Choice(_finished(rule, best, settings), quality, tied)
+
+
+def _candidates(
+    rule: Rule, samples: Samples, settings: FitSettings, reweight: bool
+) -> Iterator[Candidate]:
+    """Yield rough fits, plain FCM first."""
+    rough, c = partial(_rough_fit, rule, settings), settings.n_classes
+    cells, density = density_cells(samples)
+    yield Candidate(rough(cells if _enough(cells, c) else samples), samples)
+    if not reweight:
+        return
+    if (bulk := without_far(samples, OUTLIERS, c)) is not samples:
+        share = 1 - bulk.w.sum() / samples.w.sum()
+        note = f"{share:.2%} of the pixels lie far from the rest, and did not move the centers"
+        yield Candidate(rough(bulk), bulk, note=note)
+    for power in _POWERS if _enough(cells, c) else ():
+        fit = rough(Samples(cells.x, cells.w * density ** (power - 1)))
+        # Flattening pushes the centers towards the tails, so bring them back to their classes.
+        fit = replace(fit, centers=mixture_means(cells, fit.centers))
+        yield Candidate(fit, None, _MARGIN, "gave rare values more weight, to keep a small class")
+
+
+def _rough_fit(rule: Rule, settings: FitSettings, samples: Samples) -> Fit:
+    """Fit with a wide tolerance. The default start is replaced by one that needs no seed."""
+    if isinstance(settings.init, str) and settings.init == "k-means++" and settings.n_init == 1:
+        settings = replace(settings, init=split_start(samples, settings.n_classes))
+    return fit_centers(rule, samples, replace(settings, tol=50 * settings.tol))
+
+
+def _finished(rule: Rule, best: Candidate, settings: FitSettings) -> Fit:
+    """Converge on the candidate's own samples, and return centers on the features' scale."""
+    fit, notes = best.fit, [best.note] if best.note else []
+    if best.samples is not None:
+        fit = fit_centers(rule, best.samples, replace(settings, init=fit.centers))
+    if best.tone:
+        state = best.tone.state(len(fit.centers))
+        fit = replace(fit, centers=best.tone.inverse(fit.centers), state=state)
+        notes.append("clustered the square root of the brightness")
+    return replace(fit, notes=tuple(notes))
+
+
+def _enough(samples: Samples, n_classes: int) -> bool:
+    return few_distinct(samples.x, n_classes).shape[1] == n_classes
+
+
+def _differ(labels: np.ndarray, others: np.ndarray) -> bool:
+    """Tell whether some class shares less than half of its pixels with any class of the others."""
+    return bool(Overlap.of(labels, others).jaccard().max(axis=1).min() < 0.5)
+
+
+def split_start(samples: Samples, n_classes: int) -> np.ndarray:
+    """Return starting centers that depend on the data alone (Wu 1992).
+
+    Each round cuts one class across its main axis, where that lowers the variance most. On one
+    feature, the first cut is Otsu's threshold.
+    """
+    x, w = samples.x.astype(np.float64), samples.w
+    cuts = [_best_cut(x, w, np.arange(len(w)))]
+    while len(cuts) < n_classes - 1:
+        _, *halves = cuts.pop(int(np.argmax([gain for gain, *_ in cuts])))
+        cuts += [_best_cut(x, w, half) for half in halves]
+    _, *halves = cuts.pop(int(np.argmax([gain for gain, *_ in cuts])))
+    classes = [*halves, *(np.concatenate(both) for _, *both in cuts)]
+    return np.array([x[:, members] @ w[members] / w[members].sum() for members in classes])
+
+
+def _best_cut(
+    x: np.ndarray, w: np.ndarray, members: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return the variance that the best cut of these samples removes, and its two halves."""
+    x, w = x[:, members], w[members]
+    if not np.ptp(x, axis=1).any():
+        return -1.0, members, members[:0]
+    x = x - (x @ w / w.sum())[:, None]
+    along = np.linalg.eigh((x * w) @ x.T)[1][:, -1] @ x
+    order = np.argsort(along)
+    w, total = w[order], (w * along)[order].cumsum()[:-1]
+    gains = total**2 * (1 / w.cumsum()[:-1] + 1 / w[::-1].cumsum()[-2::-1])
+    cut = int(gains.argmax()) + 1
+    return float(gains.max()), members[order[:cut]], members[order[cut:]]
+
+
+def without_far(samples: Samples, share: float, n_classes: int) -> Samples:
+    """Leave out at most this share, where it lies beyond the others by their whole range."""
+    few = samples.thinned(4096) if len(samples.x) > 1 else samples
+    low, high = few.quantiles([share, 1 - share])[..., None]
+    span = (high - low).max()
+    near = ((samples.x >= low - span) & (samples.x <= high + span)).all(axis=0)
+    return samples.narrowed(near, n_classes)
+
+
+def density_cells(samples: Samples) -> tuple[Samples, np.ndarray]:
+    """Return the samples' weighted means on a grid over their main axes, and each one's density."""
+    x, w = samples.x.astype(np.float64), samples.w
+    along = along_main_axes(samples, 3)
+    along = along - along.min(axis=1, keepdims=True)
+    # An odd stretch, so that evenly spaced values do not fall on the cells' edges.
+    along *= (127.37, 47.37, 23.37)[len(along) - 1] / along.max()
+    cell = np.ravel_multi_index(tuple(along.astype(np.intp)), (128,) * len(along))
+    cell = np.unique(cell, return_inverse=True)[1]
+    density = np.bincount(cell, w)
+    if len(x) > 3:  # A cell would mix classes that differ along the other axes.
+        return samples, density[cell] / density.max()
+    means = np.stack([np.bincount(cell, w * feature) for feature in x]) / density
+    return Samples(means, density), density / density.max()
+
+
+def mixture_means(samples: Samples, centers: np.ndarray) -> np.ndarray:
+    """Take three EM steps of a Gaussian mixture with one variance. No class drags another."""
+    x, w, c = samples.x, samples.w / samples.w.sum(), len(centers)
+    for _ in range(3):
+        labels = nearest(x, centers)
+        shares = np.bincount(labels, w, c)[:, None] + 1e-30
+        means = np.stack([np.bincount(labels, w * feature, c) for feature in x], axis=1) / shares
+        squared = squared_distances(samples, means).astype(np.float64)
+        variance = w @ squared[labels, np.arange(len(w))] / len(x)
+        log = np.log(shares) - squared / (2 * variance + 1e-12)
+        posterior = np.exp(log - log.max(axis=0))
+        posterior *= w / posterior.sum(axis=0)
+        mass = posterior.sum(axis=1, keepdims=True)
+        centers = np.divide(posterior @ x.T, mass, out=centers.copy(), where=mass > 0)
+    return centers

@@ -1,0 +1,241 @@
+"""Uneven light and haze, removed by a top-hat filter whose width comes from the image.
+
+The background is a morphological opening under bright objects, or a closing over dark ones
+(Serra 1982). It is found on a thumbnail. Its window is the narrowest that leaves the image's edges
+out of the background, so that objects stay whole however large they are. It is removed only if the
+classes then come out clearly better. docs/lab-images.md has the equations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from fcmseg.cluster.candidates import OUTLIERS, split_start, without_far
+from fcmseg.cluster.quality import Neighborhoods, Quality, edge_agreement, nearest, separation
+from fcmseg.cluster.samples import Samples, few_distinct
+from fcmseg.cluster.tone import SquareRoot
+from fcmseg.core.dataset import Dataset, Parts
+from fcmseg.core.images import MaskedImage
+from fcmseg.core.steps import Step
+from fcmseg.image import white_level
+from fcmseg.preprocess.thumbnail import Thumbnail, crosses, enlarged, window_maximum, window_sum
+
+MODES = ("subtract", "divide")
+OBJECTS = ("bright", "dark")
+
+_SAMPLES = 2**13  # blocks on which a background is judged
+_MOST_IMAGES = 16  # of a pooled folder, evenly spread
+# These were chosen on the design half of the lab images.
+_WIDTHS = (7, 11, 15, 23, 31, 45, 63, 91)  # in blocks
+_WIDTH_COST = 0.045  # The next wider window must leave out this much more of the edges.
+_GAIN = 1.05  # how many times better two classes must come out
+_GAIN_WITH_MORE = 1.5  # With more classes, a wide area may well be one of them.
+_LEAST_SCORE = 0.05  # Noise and texture score less, with or without their background.
+_MOST_HUE = 0.1  # Light changes the brightness. A background that changes color is the subject.
+
+
+@dataclass(frozen=True)
+class RemoveShading(Step):
+    """Bring each image's background to one `level`.
+
+    Parameters
+    ----------
+    mode : "subtract" or "divide"
+        Haze adds to the image, and uneven light multiplies it.
+    objects : "bright" or "dark"
+    width : float
+        In pixels of the finest spacing. Anything narrower is an object.
+    level : float
+        The mean of the channels. Color images have it as a share of their white level.
+    """
+
+    stage, halo = "normalize", 0
+
+    mode: str
+    objects: str
+    width: float
+    level: float
+
+    def measure(self, image: Parts) -> tuple[np.ndarray, np.ndarray]:
+        """Return the background's brightness on the thumbnail, and its color."""
+        view = _View.of(image)
+        background = view.background(self.objects, self.width)
+        return background, view.color(background)[0]
+
+    def apply(self, part: MaskedImage, measured: tuple[np.ndarray, np.ndarray]) -> MaskedImage:
+        (background, color), level = measured, self.level * _unit(part)
+        # The type stays, since white levels and a model's checks of the bit depth go by it.
+        out = np.empty_like(part.data, order="C")
+        limits = np.iinfo(out.dtype) if out.dtype.kind in "iu" else None
+        with np.errstate(all="ignore"):  # Excluded pixels may hold anything.
+            for box, field in enlarged(background, part):
+                values = corrected(part.data[box], field[..., None], level, self.mode, color)
+                out[box] = np.rint(values).clip(limits.min, limits.max) if limits else values
+        return replace(part, data=out)
+
+    def __str__(self) -> str:
+        done = "subtracted" if self.mode == "subtract" else "divided by"
+        return (
+            f"{done} the uneven background of {self.objects} objects that are under "
+            f"{self.width:.0f} pixels wide"
+        )
+
+
+def corrected(
+    values: np.ndarray, background: np.ndarray, level: float, mode: str, color: np.ndarray | float
+) -> np.ndarray:
+    """Return the values as they would be on an even background of this level."""
+    if mode == "subtract":
+        return values - (background - level) * color
+    return values * np.divide(level, background, out=np.ones_like(background), where=background > 0)
+
+
+def _unit(image: MaskedImage) -> float:
+    return white_level(image.data, image.max_value) if image.color else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class _View:
+    """One image's thumbnail, and the blocks of it on which backgrounds are judged."""
+
+    thumbnail: Thumbnail
+    unit: float
+    count: int
+
+    @classmethod
+    def of(cls, image: Parts, count: int = _SAMPLES) -> _View:
+        return cls(Thumbnail.of(image), _unit(image.example), count)
+
+    @cached_property
+    def brightness(self) -> np.ndarray:
+        values = self.thumbnail.values
+        return values @ np.full(values.shape[-1], 1 / values.shape[-1])
+
+    @cached_property
+    def at(self) -> np.ndarray:
+        """The flat indices (1 + neighbors, n) of the sampled blocks."""
+        valid = self.thumbnail.valid
+        blocks = MaskedImage(self.thumbnail.values, valid).sample(self.count)
+        return crosses(valid.shape, blocks, valid)
+
+    @cached_property
+    def middle(self) -> float:
+        return float(np.median(self.brightness.take(self.at[0]))) if self.at.size else 0.0
+
+    @cached_property
+    def _centered(self) -> np.ndarray:
+        return (self.brightness - self.middle).astype(np.float32)
+
+    def envelope(self, objects: str, width: float) -> np.ndarray:
+        """Return the opening under bright objects or the closing over dark ones, less `middle`."""
+        sign, valid = (1 if objects == "bright" else -1), self.thumbnail.valid
+        window, array = self.thumbnail.window(width), sign * self._centered
+        for _ in range(2):  # The erosion, and then the dilation.
+            array = window_maximum(
+                -array if valid.all() else np.where(valid, -array, -np.inf), window
+            )
+        return sign * array
+
+    def background(self, objects: str, width: float) -> np.ndarray:
+        """Return the mean of two smoothed envelopes. The wider one spares the largest objects."""
+        valid, total = self.thumbnail.valid, 0.0
+        for each in (width, 2 * width):
+            window = self.thumbnail.window(each / 2)
+            sums = window_sum(np.where(valid, self.envelope(objects, each), 0), window)
+            total = total + sums / np.maximum(window_sum(valid, window), 1)
+        return self.middle + np.asarray(total) / 2
+
+    def color(self, background: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the background's channels over their mean, and how much that color varies.
+
+        The variation is in units of the variation of the background's brightness.
+        """
+        values, own = self.thumbnail.values, self.at[0]
+        values, level = values.reshape(-1, values.shape[-1])[own], background.take(own)
+        if values.shape[1] == 1 or not len(own):
+            return np.ones(1), 0.0
+        distances = np.abs(values.mean(axis=1) - level)
+        values = values[distances <= np.median(distances)]
+        if not values.mean() > 0 or not level.std():
+            return np.ones(1), np.inf
+        color = values.mean(axis=0) / values.mean()
+        others = values - values.mean(axis=1, keepdims=True) * color
+        return color, float(np.sqrt(np.mean(others**2)) / level.std())
+
+
+def find_shading(
+    images: Dataset,
+    n_classes: int | None,
+    modes: Sequence[str],
+    objects: Sequence[str],
+    width: float | None,
+    required: bool,
+) -> RemoveShading | None:
+    """Choose one correction for all images, among these `modes` and kinds of `objects`.
+
+    Return None if they are better left alone, unless a correction is `required`. A `width` of None
+    is taken from the images. With no `n_classes`, two are judged, under the stricter gain.
+    """
+    chosen = replace(images, images=images.images[:: -(-len(images) // _MOST_IMAGES)])
+    views = [_View.of(image, chosen.share(_SAMPLES)) for image in chosen]
+    if not (views := [view for view in views if view.at.size]):
+        return None
+    values = np.hstack([view.brightness.take(view.at) / view.unit for view in views])
+    if not 0 < np.ptp(values) < 1e30:
+        return None
+    edges = Neighborhoods(values[None] / np.ptp(values)).edges
+    kind, width = _narrowest(views, edges, objects, width)
+    fields = [view.background(kind, width) for view in views]
+    pairs = list(zip(views, fields, strict=True))
+    if not required and np.median([view.color(field)[1] for view, field in pairs]) > _MOST_HUE:
+        return None
+    under = np.hstack([field.take(view.at) / view.unit for view, field in pairs])
+    level = float(np.median(under[0]))
+    scores = {
+        mode: _score(corrected(values, under, level, mode, 1.0), edges, n_classes or 2)
+        for mode in modes
+        if mode == "subtract" or under.min() > 0 or len(modes) == 1
+    }
+    mode, gain = max(scores, key=scores.__getitem__), _GAIN if n_classes == 2 else _GAIN_WITH_MORE
+    if required or scores[mode] > gain * max(_score(values, edges, n_classes or 2), _LEAST_SCORE):
+        return RemoveShading(mode, kind, width, level)
+    return None
+
+
+def _narrowest(
+    views: list[_View], edges: np.ndarray, objects: Sequence[str], width: float | None
+) -> tuple[str, float]:
+    """Return the objects and the width whose background holds the least share of the edges."""
+    steps = np.hstack([np.ptp(view.brightness.take(view.at), axis=0) for view in views])
+    # Squared, so that the many faint edges of noise and texture count for little.
+    weights = edges**2 / ((edges**2).sum() or 1)
+    thumbnail = views[0].thumbnail
+    block = thumbnail.steps[np.array(thumbnail.valid.shape) > 1].min()
+    # A window must fit into the image a few times.
+    sides = [side for side in _WIDTHS if side <= max(thumbnail.valid.shape) / 2.5] or _WIDTHS[:1]
+    widths = [width] if width else [float(side * block) for side in sides]
+    least, best = np.inf, (objects[0], widths[0])
+    for (rank, each), kind in product(enumerate(widths), objects):
+        if rank * _WIDTH_COST < least:
+            kept = np.hstack([np.ptp(v.envelope(kind, each).take(v.at), axis=0) for v in views])
+            cost = weights @ np.minimum(kept / np.where(steps, steps, 1), 1) + rank * _WIDTH_COST
+            least, best = min((least, best), (cost, (kind, each)))
+    return best
+
+
+def _score(values: np.ndarray, edges: np.ndarray, n_classes: int) -> float:
+    """Return contrast times edge agreement for a quick split of values (1 + neighbors, n)."""
+    x = ((values - values.min()) / (np.ptp(values) or 1))[None].astype(np.float32)
+    best = 0.0
+    for scaled in (x, SquareRoot.of(Samples(x[:, 0]))[0](x)):
+        samples = Samples(scaled[:, 0])
+        if few_distinct(samples.x, n_classes).shape[1] == n_classes:
+            centers = split_start(without_far(samples, OUTLIERS, n_classes), n_classes)
+            agreement = max(edge_agreement(nearest(scaled, centers), edges), 0)
+            best = max(best, Quality(separation(samples, centers), agreement).contrast * agreement)
+    return best
