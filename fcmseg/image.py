@@ -61,6 +61,8 @@ class Image:
         The file or folder that was read.
     parts : tuple of Path
         The files, if several were joined.
+    frame : int or None
+        The time point, from 0, if the file is a time series.
     notes : tuple of str
         What the reader decided. They reach `result.notes`.
     """
@@ -77,6 +79,7 @@ class Image:
     header: Any = None
     path: Path | None = None
     parts: tuple[Path, ...] = ()
+    frame: int | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -91,7 +94,8 @@ class Image:
     @property
     def name(self) -> str:
         """What messages call this image."""
-        return "the image" if self.path is None else str(self.path)
+        name = "the image" if self.path is None else str(self.path)
+        return name if self.frame is None else f"{name}, frame {self.frame}"
 
     def channels_last(self) -> np.ndarray:
         """`data` with a channel axis, also when there is one channel."""

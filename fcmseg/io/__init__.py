@@ -1,7 +1,8 @@
 """Reads images, masks and label maps, and writes maps onto an image's grid."""
 
 from fcmseg.io.arrays import as_image
-from fcmseg.io.joining import read_image
-from fcmseg.io.labels import read_labels
+from fcmseg.io.frames import TimeSeriesError
+from fcmseg.io.joining import count_frames, read_image
+from fcmseg.io.labels import read_labels, read_mask
 
-__all__ = ["as_image", "read_image", "read_labels"]
+__all__ = ["TimeSeriesError", "as_image", "count_frames", "read_image", "read_labels", "read_mask"]

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from fcmseg.errors import InputError
 
 # Pixels times channels: a volume of 1024^3 voxels, or a color picture of 357 megapixels.
 MAX_VALUES = 2**30
+_BEST_DEFLATE_RATIO = 1032  # zlib's upper limit
 
 
 class TooLargeError(InputError):
@@ -25,6 +27,13 @@ def check_size(name: object, shape: Iterable[int]) -> None:
             "reading an image whole; store it as Zarr or pass a Dask array, which are segmented "
             "in chunks (extra 'dask')"
         )
+
+
+def check_holds(files: Iterable[Path], n_bytes: int, compressed: bool = False) -> None:
+    """Refuse files that are too short for what their header claims, before memory is taken."""
+    size = sum(file.stat().st_size for file in files)
+    if size * (_BEST_DEFLATE_RATIO if compressed else 1) < n_bytes:
+        raise OSError(f"its header claims {n_bytes:,} bytes, but only {size:,} are stored")
 
 
 def shape_text(shape: Iterable[int]) -> str:

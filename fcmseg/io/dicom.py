@@ -2,61 +2,70 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcmseg.errors import InputError, import_extra
-from fcmseg.image import Image
+from fcmseg.image import Image, both_valid
 from fcmseg.io.checks import check_size, decoding
+from fcmseg.io.dicom_geometry import CONVERT, Plane, geometry, planes_of, time_points
+from fcmseg.io.frames import Time, choose_frame
 
 _PIXELS: dict[str, Any] = {"dtype": np.float32, "apply_real_world_transform": False}
-_CONVERT = "convert it to NIfTI with dcm2niix"
+_LITTLE_ENDIAN = "1.2.840.10008.1.2.1"
 _LOSSY_12_BIT_JPEG = "1.2.840.10008.1.2.4.51"
+# The tags of a padding value and of the other end of its range, for each type of pixel.
+_PADDING_TAGS = [
+    (f"{kind}PixelPaddingValue", f"{kind}PixelPaddingRangeLimit")
+    for kind in ("", "Float", "DoubleFloat")
+]
 
 
-def read(path: Path) -> Image:
-    """One file: a 2-D image, or a volume if it has several frames."""
-    library = _import("highdicom", path)
-    dataset = _dataset(path)
-    if _is_slice(dataset):
-        volume = _volume(path, [dataset])
-        affine = volume.get_affine("RAS")[:, [1, 2, 0, 3]]
-        return _image(volume.array[0], dataset, volume.spacing[1:], affine, path)
-    source = library.Image.from_dataset(dataset, copy=False)
-    if "PerFrameFunctionalGroupsSequence" in dataset:
-        if source.get_volume_geometry(allow_duplicate_positions=False) is None:
-            raise InputError(f"{path}: its frames are not one evenly spaced volume; {_CONVERT}")
-        volume = source.get_volume(**_PIXELS)
-        return _image(volume.array, dataset, volume.spacing, volume.get_affine("RAS"), path)
-    # `get_frames` fails on a single color frame.
-    numbers = range(1, source.number_of_frames + 1)
-    frames = np.stack([source.get_frame(number, **_PIXELS) for number in numbers])
-    if len(frames) > 1:
-        return _image(frames, dataset, None, None, path)
-    return _image(frames[0], dataset, dataset.get("PixelSpacing"), None, path)
+class _Series(NamedTuple):
+    """What the headers say. `name` is the file, or the folder of several."""
+
+    name: Path
+    frames: list[list[Plane]]
+    color: bool
+    modality: str | None
+    tiled: bool
 
 
-def read_series(paths: list[Path]) -> Image:
-    """The slices of one series as a volume of (slices, rows, columns)."""
-    folder = paths[0].parent
-    paths = [path for path in paths if holds_image(path)] or paths[:1]
-    if len(paths) == 1:
-        return read(paths[0])
-    headers = [_header(path) for path in paths]
-    if (n_series := len({header.get("SeriesInstanceUID") for header in headers})) > 1:
-        raise InputError(
-            f"{folder}: holds {n_series} DICOM series; give each its own folder, or pass this "
-            "one to `fcmseg segment`, which takes them one by one"
-        )
-    if not all(map(_is_slice, headers)):
-        raise InputError(f"{folder}: its DICOM files are not slices with a position; read each")
-    check_size(folder, (len(headers), headers[0].Rows, headers[0].Columns))
-    volume = _volume(folder, [_dataset(path) for path in paths])
-    return _image(volume.array, headers[0], volume.spacing, volume.get_affine("RAS"), folder)
+def read(path: Path, time: Time = None) -> Image:
+    return read_series([path], time)
+
+
+def count_frames(*paths: Path) -> int:
+    return len(_series(paths).frames)
+
+
+def read_series(paths: list[Path], time: Time = None) -> Image:
+    """The files of one series as a volume of (slices, rows, columns), or as a 2-D image."""
+    name, frames, color, modality, tiled = _series(tuple(paths))
+    hint = f"; it has {len(frames)} images at one position"
+    frame = choose_frame(name, len(frames), time, volumes=len(frames[0]) > 1, hint=hint)
+    stacked = frame is None and len(frames) > 1
+    planes = [planes[0] for planes in frames] if stacked else frames[frame or 0]
+    placing = {} if stacked else geometry(name, planes)
+    check_size(name, (len(planes), *planes[0].size))
+    data, valid = (_slide(name), None) if tiled else _pixels(planes, color)
+    return Image(
+        _narrowed(data),
+        channel_axis=-1 if color else None,
+        color=color,
+        valid=valid,
+        modality=modality,
+        family="medical",
+        path=name,
+        frame=frame,
+        **placing,
+    )
 
 
 def series_of(path: Path) -> tuple[str, str] | None:
@@ -69,11 +78,19 @@ def series_of(path: Path) -> tuple[str, str] | None:
 
 def holds_image(path: Path) -> bool:
     """False for reports and the like, which scanners put beside the slices."""
-    header = _header(path)
+    return _holds_image(path, _header(path))
+
+
+def _holds_image(path: Path, header: Any) -> bool:
     kind = header.file_meta.get("MediaStorageSOPClassUID")
     if "Rows" not in header and (not kind or "Image Storage" in kind.name):
         raise InputError(f"{path}: truncated; the file ends before its image")
     return "Rows" in header
+
+
+def _is_slice(header: Any) -> bool:
+    keywords = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+    return all(map(header.get, keywords)) and header.get("NumberOfFrames") in (None, 1)
 
 
 def _import(module: str, path: Path) -> ModuleType:
@@ -86,87 +103,95 @@ def _header(path: Path) -> Any:
         return pydicom.dcmread(path, stop_before_pixels=True)
 
 
-def _dataset(path: Path) -> Any:
-    header = _header(path)
-    if not holds_image(path):
-        raise InputError(f"{path}: a DICOM file that holds no image")
-    if "MOSAIC" in header.get("ImageType", ()):
-        raise InputError(f"{path}: a Siemens mosaic, with its slices side by side; {_CONVERT}")
-    check_size(path, (header.get("NumberOfFrames") or 1, header.Rows, header.Columns))
-    try:
+def _series(paths: tuple[Path, ...]) -> _Series:
+    _import("highdicom", paths[0])
+    stats = (path.stat() for path in paths)
+    return _parse_series(paths, tuple((s.st_ino, s.st_size, s.st_ctime_ns) for s in stats))
+
+
+@lru_cache(maxsize=2)  # Otherwise each frame of a time series would parse every header again.
+def _parse_series(paths: tuple[Path, ...], versions: object) -> _Series:
+    planes, uids, first = [], set(), None
+    for path in paths:
+        if not _holds_image(path, header := _header(path)):
+            continue
+        if "MOSAIC" in header.get("ImageType", ()):
+            raise InputError(f"{path}: a Siemens mosaic, with its slices side by side; {CONVERT}")
         with decoding(path):
-            dataset = _import("pydicom", path).dcmread(path)
-            dataset.convert_pixel_data()  # Here, so that a failure names the slice.
-    except InputError as error:
-        if header.file_meta.TransferSyntaxUID == _LOSSY_12_BIT_JPEG and header.BitsStored > 8:
+            check_size(path, (header.get("NumberOfFrames") or 1, header.Rows, header.Columns))
+            planes += planes_of(path, header)
+        uids.add(header.get("SeriesInstanceUID"))
+        first = first or header
+    if first is None:
+        raise InputError(f"{paths[0]}: a DICOM file that holds no image")
+    name = planes[0].path if planes[0].path == planes[-1].path else paths[0].parent
+    if len(uids) > 1:
+        raise InputError(
+            f"{name}: holds {len(uids)} DICOM series; give each its own folder, or pass this "
+            "one to `fcmseg segment`, which takes them one by one"
+        )
+    tiled = "TotalPixelMatrixRows" in first and name.is_file()
+    color = first.SamplesPerPixel == 3 or first.PhotometricInterpretation == "PALETTE COLOR"
+    frames = [planes[:1]] if tiled else time_points(name, planes)
+    return _Series(name, frames, color, str(first.get("Modality") or "") or None, tiled)
+
+
+def _pixels(planes: list[Plane], color: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rescaled values of the planes, and which of them are not padding."""
+    places: dict[Path, dict[int, int]] = defaultdict(dict)
+    for place, plane in enumerate(planes):
+        places[plane.path][plane.index] = place
+    data = np.empty((len(planes), *planes[0].size) + (3,) * color, np.float32)
+    valid = np.ones(data.shape[:3], bool)
+    for path, place_of in places.items():
+        with decoding(path):
+            for index, values, padding in _decode(path, list(place_of)):
+                data[place_of[index]], valid[place_of[index]] = values, ~padding
+    return (data, both_valid(valid)) if len(planes) > 1 else (data[0], both_valid(valid[0]))
+
+
+def _decode(path: Path, indices: list[int]) -> Iterator[tuple[int, np.ndarray, Any]]:
+    """Each of these frames of a file: its index, its values and its padding."""
+    source = _open(path)
+    try:
+        if len(indices) == source.number_of_frames:
+            source.pixel_array  # noqa: B018 (Decoding all frames at once is faster.)
+        for index in indices:
+            yield index, source.get_frame(index + 1, **_PIXELS), _padding(source, index)
+    except RuntimeError as error:
+        if source.file_meta.TransferSyntaxUID == _LOSSY_12_BIT_JPEG and source.BitsStored > 8:
             message = f"{path}: 12-bit lossy JPEG needs a decoder: pip install pylibjpeg[libjpeg]"
             raise InputError(message) from error
         raise
-    # Anonymizers remove these, and highdicom only compares them.
-    for keyword in ("FrameOfReferenceUID", "SeriesInstanceUID"):
-        dataset.setdefault(keyword, "1.2")
-    return dataset
 
 
-def _is_slice(header: Any) -> bool:
-    keywords = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
-    return all(map(header.get, keywords)) and header.get("NumberOfFrames") in (None, 1)
+def _open(path: Path) -> Any:
+    dataset = _import("pydicom", path).dcmread(path)
+    if not dataset.file_meta.TransferSyntaxUID.is_little_endian:  # highdicom refuses these.
+        stored = dataset.pixel_array
+        dataset.PixelData = stored.astype(stored.dtype.newbyteorder("<")).tobytes()
+        dataset.file_meta.TransferSyntaxUID, dataset.PlanarConfiguration = _LITTLE_ENDIAN, 0
+    dataset.setdefault("FrameOfReferenceUID", "1.2")  # Anonymizers remove it.
+    return _import("highdicom", path).Image.from_dataset(dataset, copy=False)
 
 
-def _volume(name: Path, datasets: list[Any]) -> Any:
-    if fault := _fault(datasets):
-        raise InputError(f"{name}: {fault}")
-    if len(datasets) == 1:  # This only sets the thickness, and some scanners give 0 or less.
-        step = datasets[0].get("SpacingBetweenSlices") or datasets[0].get("SliceThickness")
-        datasets[0].SpacingBetweenSlices = abs(step or 1)
-    else:
-        for dataset in datasets:  # Positions decide. highdicom refuses a tag that disagrees.
-            dataset.pop("SpacingBetweenSlices", None)
-    library = _import("highdicom", name)
-    return library.get_volume_from_series(datasets, orientation_tol=1e-3, rtol=0.05, **_PIXELS)
+def _slide(path: Path) -> np.ndarray:
+    """A microscope slide, whose frames are the tiles of one picture."""
+    source = _open(path)
+    check_size(path, (source.TotalPixelMatrixRows, source.TotalPixelMatrixColumns))
+    return source.get_total_pixel_matrix(**_PIXELS)
 
 
-def _fault(datasets: list[Any]) -> str | None:
-    """Why these slices are not one regular volume."""
-    if len(datasets) == 1:
-        return None
-    directions = np.array([d.ImageOrientationPatient for d in datasets], float)
-    positions = np.array([d.ImagePositionPatient for d in datasets], float)
-    if np.ptp(directions, axis=0).max() > 1e-3 or len({(d.Rows, d.Columns) for d in datasets}) > 1:
-        return "its slices differ in orientation or size; move the localizer or scout images away"
-    if (repeats := max(Counter(map(tuple, positions.round(2))).values())) > 1:
-        return (
-            f"has {repeats} images at one position (times, echoes or copies); "
-            f"{_CONVERT}, or put one volume's files in a folder"
-        )
-    normal = np.cross(directions[0, :3], directions[0, 3:])
-    positions = positions[np.argsort(positions @ normal)]
-    steps, span = np.diff(positions @ normal), positions[-1] - positions[0]
-    if np.ptp(steps) > 0.05 * steps.mean():
-        return (
-            f"its slices are {steps.min():.3g} to {steps.max():.3g} mm apart, so some are missing "
-            f"or the spacing varies; restore them, or {_CONVERT}"
-        )
-    tilt = np.degrees(np.arctan2(np.linalg.norm(np.cross(span, normal)), span @ normal))
-    if tilt > 0.2:
-        return f"was scanned with {tilt:.1f} degrees of gantry tilt; {_CONVERT}, which corrects it"
-    return None
-
-
-def _image(data: np.ndarray, header: Any, spacing: Any, affine: Any, path: Path) -> Image:
-    color = header.SamplesPerPixel == 3 or header.PhotometricInterpretation == "PALETTE COLOR"
-    return Image(
-        _narrowed(data),
-        channel_axis=-1 if color else None,
-        color=color,
-        valid=_not_padding(data, header),
-        spacing=tuple(float(size) for size in spacing) if spacing else None,
-        unit="mm" if spacing else None,
-        affine=affine,
-        modality=str(header.Modality) if header.get("Modality") else None,
-        family="medical",
-        path=path,
-    )
+def _padding(source: Any, index: int) -> Any:
+    """Padding is a range of stored values, before any rescaling (PS3.3 C.7.5.1.1.2)."""
+    for tags in _PADDING_TAGS:
+        ends = [end for tag in tags if isinstance(end := source.get(tag), int | float)]
+        if ends and source.SamplesPerPixel == 1:
+            stored = source.get_stored_frame(index + 1)
+            if stored.dtype.kind == "i":  # Some scanners write a negative value as unsigned.
+                ends = [end - 2**16 if end >= 2**15 else end for end in ends]
+            return (stored >= min(ends)) & (stored <= max(ends))
+    return np.False_
 
 
 def _narrowed(data: np.ndarray) -> np.ndarray:
@@ -177,12 +202,3 @@ def _narrowed(data: np.ndarray) -> np.ndarray:
             whole = data.astype(dtype)
             return whole if np.array_equal(whole, data) else data
     return data
-
-
-def _not_padding(data: np.ndarray, header: Any) -> np.ndarray | None:
-    padding = header.get("PixelPaddingValue")
-    if not isinstance(padding, int) or header.PhotometricInterpretation != "MONOCHROME2":
-        return None
-    value = padding * (header.get("RescaleSlope") or 1) + (header.get("RescaleIntercept") or 0)
-    valid = data != np.float32(value)
-    return None if valid.all() else valid

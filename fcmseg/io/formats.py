@@ -10,7 +10,8 @@ from types import ModuleType
 
 from fcmseg.errors import InputError
 
-# Each module has `read(path)`. They load on first use, and so do their libraries.
+# Each module has `read(path, time)` and `count_frames(path)`. They load on first use, and so do
+# their libraries.
 SUFFIXES = {
     suffix: module
     for module, suffixes in {
@@ -18,7 +19,8 @@ SUFFIXES = {
         "tiff": ".ome.tif .ome.tiff .tif .tiff",
         "nifti": ".nii.gz .nii .hdr.gz .hdr .img.gz .img .mgz .mgh",
         "dicom": ".dcm .dicom .ima",
-        "itk": ".nrrd .nhdr .mha .mhd",
+        "nrrd": ".nrrd .nhdr",
+        "metaimage": ".mha .mhd",
         "npy": ".npy",
     }.items()
     for suffix in suffixes.split()

@@ -9,6 +9,7 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.checks import shape_text
+from fcmseg.io.units import conversion_factor
 
 _TOLERANCE_VOXELS = 0.1  # Far above the rounding in headers, far below a shift that matters.
 
@@ -29,7 +30,7 @@ def onto_grid(values: np.ndarray, source: Image, like: Image, name: str = "") ->
         return values.reshape(like.shape + tail)
 
     shape, wanted = (*source.shape, 1)[:3], (*like.shape, 1)[:3]
-    to_source = np.linalg.pinv(source.affine) @ like.affine
+    to_source = _index_map(source.affine, like.affine, conversion_factor(like.unit, source.unit))
     order = np.abs(to_source[:3, :3]).argmax(axis=0)
     steps = np.where(to_source[order, range(3)] < 0, -1, 1)
     if sorted(order) != [0, 1, 2] or tuple(shape[axis] for axis in order) != wanted:
@@ -46,6 +47,17 @@ def onto_grid(values: np.ndarray, source: Image, like: Image, name: str = "") ->
         f"{name} is not on the grid of {like.name}: {cause}; resample it first, for example "
         "with nibabel.processing.resample_from_to (order=0 for masks and labels)"
     )
+
+
+def _index_map(source: np.ndarray, like: np.ndarray, factor: float) -> np.ndarray:
+    """From the indices of one affine to those of the other, whose units differ by `factor`.
+
+    Many programs drop the unit from a header and keep its numbers, so the factor is applied only
+    if it brings the voxel sizes closer.
+    """
+    ratio = np.linalg.norm(like[:3, :2]) / np.linalg.norm(source[:3, :2])
+    scale = factor if abs(np.log(ratio * factor)) < abs(np.log(ratio)) else 1.0
+    return np.linalg.pinv(source) @ np.diag([scale, scale, scale, 1]) @ like
 
 
 def _long_sides(shape: tuple[int, ...]) -> list[int]:

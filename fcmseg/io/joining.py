@@ -16,15 +16,16 @@ from fcmseg.image import AUTO, Image, both_valid
 from fcmseg.io.arrays import as_image
 from fcmseg.io.checks import check_size
 from fcmseg.io.formats import format_of, is_zarr
+from fcmseg.io.frames import Time, choose_frame
 from fcmseg.io.grids import onto_grid
-from fcmseg.io.pixels import squeeze_channel
-from fcmseg.io.reading import images_in, read_dicom_series, read_path
+from fcmseg.io.layout import squeeze_channel
+from fcmseg.io.reading import frames_in, images_in, read_dicom_series, read_path
 from fcmseg.io.slices import open_slices
 
 Combine = Literal["channels", "slices"]
 
 
-def read_image(path: Any, combine: Combine | None = None) -> Image:
+def read_image(path: Any, combine: Combine | None = None, time: Time = None) -> Image:
     """Read an image as its file describes it: upright, rescaled, with spacing and nodata.
 
     Parameters
@@ -35,7 +36,10 @@ def read_image(path: Any, combine: Combine | None = None) -> Image:
     combine : {"channels", "slices"}, optional
         "channels" joins aligned images, such as T1 and T2, or the volumes of one 4-D NIfTI file.
         "slices" stacks 2-D images along a new first axis: a list in its own order, a folder in
-        natural order, DICOM files by position.
+        natural order, DICOM files by position. Numbered files with a gap are refused.
+    time : int or "volume", optional
+        What to read of a time series: one frame, counted from 0, or all of its 2-D frames as the
+        slices of a volume. Without it, a time series is refused.
 
     Returns
     -------
@@ -47,20 +51,51 @@ def read_image(path: Any, combine: Combine | None = None) -> Image:
     >>> read_image([np.zeros((4, 5)), np.ones((4, 5))], combine="slices").shape
     (2, 4, 5)
     """
+    sources = _sources(path, combine)
+    if combine == "channels":
+        return _of(sources, _join_channels([_channels_of(source, time) for source in sources]))
+    if combine == "slices":
+        return _of(sources, _stack(sources, time))
+    return as_image(sources[0], time=time)
+
+
+def count_frames(path: Any, combine: Combine | None = None) -> int:
+    """Count the frames of a time series, by its headers alone.
+
+    Parameters
+    ----------
+    path, combine
+        As in `read_image`.
+
+    Returns
+    -------
+    int
+        The number of time points. It is 1 for an image that is not a time series.
+
+    Examples
+    --------
+    >>> path = "sample_images/coffee.png"
+    >>> frames = [read_image(path, time=t) for t in range(count_frames(path))]
+    """
+    sources = _sources(path, combine)
+    if combine == "slices":
+        return frames_in(*sources) if _are_dicom(sources) else 1
+    paths = [source for source in sources if isinstance(source, Path)]
+    if combine == "channels":  # The volumes of a NIfTI file are then channels.
+        paths = [path for path in paths if path.is_dir() or format_of(path) != "nifti"]
+    return max(map(frames_in, paths), default=1)
+
+
+def _sources(path: Any, combine: Combine | None) -> list[Any]:
     if combine not in (None, "channels", "slices"):
         raise InputError(f'combine must be "channels" or "slices"; got {combine!r}')
     sources = [Path(one) if isinstance(one, str | os.PathLike) else one for one in listed(path)]
     if not sources:
         raise InputError("the list of images is empty")
-    if combine == "channels":
-        return _of(sources, _join_channels(list(map(_with_volumes_as_channels, sources))))
-    if combine == "slices":
-        folder = len(sources) == 1 and isinstance(sources[0], Path) and sources[0].is_dir()
-        sources = images_in(sources[0]) if folder else sources
-        return _of(sources, _stack(sources))
-    if len(sources) > 1:
+    if len(sources) > 1 and combine is None:
         raise InputError('a list of images needs combine="channels" or combine="slices"')
-    return as_image(sources[0])
+    folder = len(sources) == 1 and isinstance(sources[0], Path) and sources[0].is_dir()
+    return images_in(sources[0]) if folder and combine == "slices" else sources
 
 
 def listed(images: Any) -> list[Any]:
@@ -73,17 +108,24 @@ def _of(sources: list[Any], image: Image) -> Image:
     return replace(image, parts=tuple(source for source in sources if isinstance(source, Path)))
 
 
-def _with_volumes_as_channels(source: Any) -> Image:
+def _channels_of(source: Any, time: Time) -> Image:
     if isinstance(source, Path) and not is_zarr(source):
-        return read_path(source, volumes_as_channels=True)
-    return as_image(source, channel_axis=-1 if len(getattr(source, "shape", ())) == 4 else AUTO)
+        return read_path(source, time, volumes_as_channels=True)
+    channel_axis = -1 if len(getattr(source, "shape", ())) == 4 else AUTO
+    return as_image(source, channel_axis=channel_axis, time=time)
 
 
-def _stack(sources: Sequence[Any]) -> Image:
-    if all(isinstance(source, Path) and format_of(source) == "dicom" for source in sources):
-        return read_dicom_series(list(sources))
-    folder = sources[0].parent if isinstance(sources[0], Path) else None
-    return open_slices([partial(as_image, source) for source in sources], folder).load()
+def _are_dicom(sources: Sequence[Any]) -> bool:
+    return all(isinstance(source, Path) and format_of(source) == "dicom" for source in sources)
+
+
+def _stack(sources: Sequence[Any], time: Time) -> Image:
+    if _are_dicom(sources):
+        return read_dicom_series(list(sources), time)
+    choose_frame("the stack", 1, time)
+    readers = [partial(as_image, source) for source in sources]
+    paths = sources if all(isinstance(source, Path) for source in sources) else ()
+    return open_slices(readers, paths).load()
 
 
 def _join_channels(images: list[Image]) -> Image:
@@ -94,6 +136,6 @@ def _join_channels(images: list[Image]) -> Image:
     channels = [onto_grid(image.channels_last(), image, first) for image in images]
     valid = [onto_grid(image.valid, image, first) for image in images if image.valid is not None]
     data, channel_axis = squeeze_channel(np.concatenate(channels, axis=-1))
-    return replace(
-        first, data=data, channel_axis=channel_axis, color=False, valid=both_valid(*valid)
-    )
+    notes = tuple(dict.fromkeys(note for image in images for note in image.notes))
+    joined = replace(first, data=data, channel_axis=channel_axis, color=False, notes=notes)
+    return replace(joined, valid=both_valid(*valid))

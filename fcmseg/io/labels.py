@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from fcmseg.image import AUTO, Auto, Image, is_gray
 from fcmseg.io.arrays import as_image
 from fcmseg.io.checks import decoding, is_from
 from fcmseg.io.formats import reader_of, split_name
+from fcmseg.io.frames import Time
 from fcmseg.io.grids import onto_grid
+from fcmseg.io.masks import as_booleans
+from fcmseg.io.reading import frames_in
 
 _JPEG = (".jpg", ".jpeg", ".jfif")
 
@@ -21,15 +25,26 @@ def read_labels(source: Any, like: Image | None = None, what: str = "mask") -> n
     """The numbers in a label image, on the grid of `like` if that is given.
 
     `source` is anything that `as_image` takes. NaN, nodata and transparent pixels become 0.
-    `what` names it in messages. For a "mask", only zero against non-zero has meaning, so any
-    colors will do. Elsewhere, colors are numbered from 1 by rising brightness, and black is 0.
+    `what` names it in messages. A "mask" comes as booleans, so any colors will do. Elsewhere,
+    colors are numbered from 1 by rising brightness, and black is 0.
     """
+    return read_mask(source, like)[0] if what == "mask" else _read(source, like, what)
+
+
+def read_mask(source: Any, like: Image | None = None) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Where a mask is inside, and a note if it held fractions and was cut at half."""
+    return as_booleans(_read(source, like, "mask"))
+
+
+def _read(source: Any, like: Image | None, what: str) -> np.ndarray:
     if isinstance(source, list | tuple):
         source = np.asarray(source)
-    image = as_image(source, channel_axis=_channel_axis(source, like), name=f"the {what}")
+    time = _time(source, like)
+    axis = _channel_axis(source, like)
+    image = as_image(source, channel_axis=axis, name=f"the {what}", time=time)
     name = f"the {what}" if image.path is None else f"the {what} {image.path}"
     suffix = split_name(image.path)[1] if image.path else ""
-    values = _numbers(image, _stored(source, image), suffix, name, what == "mask")
+    values = _numbers(image, _stored(source, image, time), suffix, name, what == "mask")
     if image.valid is not None:
         # A mask painted in black on a clear layer is all in its alpha.
         painted = what == "mask" and image.family != "tiff" and not np.ma.isMaskedArray(source)
@@ -39,13 +54,21 @@ def read_labels(source: Any, like: Image | None = None, what: str = "mask") -> n
     return values if like is None else onto_grid(values, image, like, name)
 
 
+def _time(source: Any, like: Image | None) -> Time:
+    """A series of labels is read as its image was. One label image serves every frame."""
+    if like is None or like.frame is None:
+        return "volume"
+    is_series = isinstance(source, str | os.PathLike) and frames_in(Path(source)) > 1
+    return like.frame if is_series else None
+
+
 def _channel_axis(source: Any, like: Image | None) -> Auto | None:
     """An array is RGB only where it cannot be a volume."""
     flat = like is not None and len(like.shape) == 2
     return AUTO if flat and not is_from(source, "nibabel") else None
 
 
-def _stored(source: Any, image: Image) -> np.ndarray | None:
+def _stored(source: Any, image: Image, time: Time) -> np.ndarray | None:
     """The stored numbers, where they differ from the pixels that a viewer shows."""
     if is_from(source, "PIL"):
         from fcmseg.io.picture import palette_indices
@@ -53,7 +76,7 @@ def _stored(source: Any, image: Image) -> np.ndarray | None:
         return palette_indices(source)
     if isinstance(source, str | os.PathLike) and image.path and image.family in ("picture", "tiff"):
         with decoding(image.path):
-            return reader_of(image.path).read_stored(image.path)
+            return reader_of(image.path).read_stored(image.path, time)
     return None
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from fcmseg.errors import InputError, warn
 from fcmseg.image import AUTO, Auto, Image, both_valid
 from fcmseg.io.checks import shape_text
-from fcmseg.io.pixels import split_alpha, squeeze_channel
 
 
 def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) -> Image:
@@ -36,6 +35,16 @@ def from_array(array: np.ndarray, channel_axis: int | Auto | None, name: str) ->
     color = data.ndim == 3 and data.shape[-1] == 3
     valid = both_valid(opaque, None if present is None else np.asarray(present.all(channel_axis)))
     return Image(*squeeze_channel(data), color, valid)
+
+
+def split_alpha(data: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """The channels before the last, and where the last is not fully transparent."""
+    return data[..., :-1], both_valid(data[..., -1] != 0)
+
+
+def squeeze_channel(data: np.ndarray) -> tuple[np.ndarray, int | None]:
+    """`data` and its channel axis, which a single channel does not get."""
+    return (data[..., 0], None) if data.shape[-1] == 1 else (data, -1)
 
 
 def n_spare_axes(shape: tuple[int, ...]) -> int:

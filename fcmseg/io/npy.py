@@ -10,12 +10,19 @@ import numpy as np
 
 from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io.checks import check_size, decoding
+from fcmseg.io.frames import Time, choose_frame
 from fcmseg.io.layout import from_array
 from fcmseg.io.store import RawFile, StoredImage, stored_array
 
 
-def read(path: Path) -> Image:
+def read(path: Path, time: Time = None) -> Image:
+    choose_frame(path, 1, time)
     return replace(from_array(load(path), AUTO, str(path)), path=path)
+
+
+def count_frames(path: Path) -> int:
+    """An array does not name its axes."""
+    return 1
 
 
 def load(path: Path) -> np.ndarray:

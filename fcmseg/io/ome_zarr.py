@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ import numpy as np
 from fcmseg.errors import InputError, import_extra
 from fcmseg.image import Auto, Image
 from fcmseg.io.checks import decoding
+from fcmseg.io.frames import Time, choose_frame
 from fcmseg.io.store import Store, StoredImage, stored_array
+from fcmseg.io.units import Spacing, common_spacing, unit_word
 
-_UNITS = {"nanometer": "nm", "micrometer": "um", "millimeter": "mm", "centimeter": "cm"}
+_TYPES = {"t": "time", "c": "channel"}
 
 
 @dataclass(frozen=True)
@@ -26,62 +29,106 @@ class OmeHeader:
     translation: list[float]
 
 
-def open_zarr(source: Any, channel_axis: int | Auto | None) -> StoredImage:
+def open_zarr(source: Any, channel_axis: int | Auto | None, time: Time = None) -> StoredImage:
     """A path, an array or a group. Of a pyramid, the finest level."""
-    zarr = import_extra("zarr", "dask", "Zarr")
     path = source if isinstance(source, Path) else None
     name = str(path or "the image")
-    if path is not None:
-        path.stat()
     with decoding(name):
-        node = source if path is None else zarr.open(path.absolute(), mode="r")
-        if isinstance(node, zarr.Array):
-            return stored_array(node, channel_axis, name, family="zarr", path=path)
-        if "bioformats2raw.layout" in _ome(node) and "1" not in node:
-            node = node["0"]
-        if "multiscales" not in _ome(node):
-            raise InputError(
-                f"{name}: a Zarr group that is not one OME-Zarr image; give one of its members "
-                f"({', '.join(sorted(node)[:8]) or 'it has none'})"
-            )
-        return _ome_image(node, name, path)
+        array, group = _open(source, name)
+        if group is None:
+            choose_frame(name, 1, time)
+            image = _plain_image(array, channel_axis, name)
+        else:
+            image = _ome_image(array, group, name, time)
+        return replace(image, family="zarr", path=path, notes=_absent_chunks(array))
+
+
+def count_frames(path: Path) -> int:
+    with decoding(path):
+        array, group = _open(path, str(path))
+        axes = [] if group is None else _axes(group)
+        return math.prod(array.shape[i] for i, axis in enumerate(axes) if axis["type"] == "time")
+
+
+def _open(source: Any, name: str) -> tuple[Any, Any]:
+    """The array, and the OME-Zarr group that describes it, if there is one."""
+    zarr = import_extra("zarr", "dask", "Zarr")
+    if isinstance(source, Path):
+        source.stat()
+        source = zarr.open(source.absolute(), mode="r")
+    if isinstance(source, zarr.Array):
+        return source, None
+    if "bioformats2raw.layout" in _ome(source) and "1" not in source:
+        source = source["0"]
+    if "multiscales" not in _ome(source):
+        raise InputError(
+            f"{name}: a Zarr group that is not one OME-Zarr image; give one of its members "
+            f"({', '.join(sorted(source)[:8]) or 'it has none'})"
+        )
+    return source[_ome(source)["multiscales"][0]["datasets"][0]["path"]], source
+
+
+def _absent_chunks(array: Any) -> tuple[str, ...]:
+    """Zarr leaves out chunks of the fill value, so a lost chunk looks like an empty one."""
+    absent = array.nchunks - array.nchunks_initialized if array.store.supports_listing else 0
+    if absent < 1:
+        return ()
+    return (
+        f"{absent} of its {array.nchunks} chunks are absent and were read as "
+        f"{array.fill_value or 0}; that is right for empty chunks, but not for a partial copy",
+    )
+
+
+def _plain_image(array: Any, channel_axis: int | Auto | None, name: str) -> StoredImage:
+    """An array without OME's metadata. `create` keeps the spacing of a map in its attributes."""
+    image = stored_array(array, channel_axis, name)
+    sizes, unit = array.attrs.get("spacing"), array.attrs.get("unit")
+    is_ours = isinstance(sizes, list) and "unit" in array.attrs and isinstance(unit, str | None)
+    if not is_ours or len(sizes) != len(image.shape):
+        return image
+    spacing, unit = common_spacing(sizes, [unit] * len(sizes))
+    return replace(image, spacing=spacing, unit=unit)
 
 
 def _ome(group: Any) -> Any:
     return group.attrs.get("ome", group.attrs)
 
 
-def _ome_image(group: Any, name: str, path: Path | None) -> StoredImage:
-    pyramid = _ome(group)["multiscales"][0]
-    level = pyramid["datasets"][0]
-    array = group[level["path"]]
-    # Before version 0.4, axes were only letters, or always these five.
-    axes = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
-    kinds = [a.get("type", {"t": "time", "c": "channel"}.get(a["name"], "space")) for a in axes]
-    if any(kind == "time" and n > 1 for kind, n in zip(kinds, array.shape, strict=True)):
-        raise InputError(f"{name}: a time series; pass one time point of it as a Dask array")
-    spatial = [i for i, kind in enumerate(kinds) if kind == "space"]
+def _axes(group: Any) -> list[dict[str, str]]:
+    """Each axis with its type. Before version 0.4, axes were only letters, or always five."""
+    given = _ome(group)["multiscales"][0].get("axes", "tczyx")
+    axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in given]
+    return [axis | {"type": axis.get("type") or _TYPES.get(axis["name"], "space")} for axis in axes]
+
+
+def _ome_image(array: Any, group: Any, name: str, time: Time) -> StoredImage:
+    axes, pyramid = _axes(group), _ome(group)["multiscales"][0]
+    times = [i for i, axis in enumerate(axes) if axis["type"] == "time" and array.shape[i] > 1]
+    spatial = [i for i, axis in enumerate(axes) if axis["type"] == "space"]
     spatial = spatial[1:] if len(spatial) == 3 and array.shape[spatial[0]] == 1 else spatial
+    n_frames = math.prod(array.shape[i] for i in times)
+    frame = choose_frame(name, n_frames, time, volumes=len(spatial) == 3)
+    spatial = times + spatial if frame is None else spatial
     scale, shift = np.ones(array.ndim), np.zeros(array.ndim)
-    for step in (s for part in (level, pyramid) for s in part.get("coordinateTransformations", ())):
-        scale = scale * step.get("scale", 1)
-        shift = shift * step.get("scale", 1) + step.get("translation", 0)
-    own_axes = [{**axes[i], "type": "space"} for i in spatial]
+    for part in (pyramid["datasets"][0], pyramid):
+        for step in part.get("coordinateTransformations", ()):
+            scale = scale * step.get("scale", 1)
+            shift = shift * step.get("scale", 1) + step.get("translation", 0)
+    own_axes = [axes[i] for i in spatial]
     header = OmeHeader(
         group.metadata.zarr_format, own_axes, scale[spatial].tolist(), shift[spatial].tolist()
     )
     spacing, unit = _spacing(header)
-    store = Store(array, tuple(spatial), name)
-    return StoredImage.of(
-        store, spacing=spacing, unit=unit, family="zarr", header=header, path=path
-    )
+    store = Store(array, tuple(spatial), name, time=None if frame is None else (times[0], frame))
+    return StoredImage.of(store, spacing=spacing, unit=unit, header=header, frame=frame)
 
 
-def _spacing(header: OmeHeader) -> tuple[tuple[float, ...] | None, str | None]:
-    unit, *others = {axis.get("unit") for axis in header.axes}
-    if others or min(header.scale) <= 0 or (unit is None and set(header.scale) == {1.0}):
+def _spacing(header: OmeHeader) -> Spacing:
+    units = [axis.get("unit") for axis in header.axes]
+    # OME-Zarr requires a scale, so writers give 1 where they do not know it.
+    if header.axes[0]["type"] == "time" or (not any(units) and set(header.scale) == {1.0}):
         return None, None
-    return tuple(header.scale), unit and _UNITS.get(unit, unit)
+    return common_spacing(header.scale, units)
 
 
 def create(path: Path, like: Image, chunks: tuple[int, ...], colors: np.ndarray | None) -> Any:
@@ -119,8 +166,8 @@ def create(path: Path, like: Image, chunks: tuple[int, ...], colors: np.ndarray 
 def _ome_attributes(header: OmeHeader, like: Image, colors: np.ndarray | None) -> dict[str, Any]:
     axes, scale = header.axes, header.scale
     if (like.spacing, like.unit) != _spacing(header):  # the user has overridden them
-        long = {short: word for word, short in _UNITS.items()}.get(like.unit or "", like.unit)
-        axes = [axis | ({"unit": long} if long else {}) for axis in axes]
+        unit = {"unit": unit_word(like.unit)} if like.unit else {}
+        axes = [{"name": axis["name"], "type": "space", **unit} for axis in axes]
         scale = list(like.spacing or scale)
     steps = [
         {"type": "scale", "scale": scale},

@@ -16,7 +16,9 @@ from fcmseg.errors import InputError
 from fcmseg.image import Auto
 from fcmseg.io.checks import is_from
 from fcmseg.io.formats import format_of, is_zarr, reader_of
+from fcmseg.io.frames import Time
 from fcmseg.io.labels import read_labels
+from fcmseg.io.masks import boolean_mask
 from fcmseg.io.npy import open_npy
 from fcmseg.io.ome_zarr import open_zarr
 from fcmseg.io.reading import read_path
@@ -27,7 +29,10 @@ _LARGEST_WHOLE_MASK = 2**26  # pixels
 
 
 def open_file(
-    path: Path, channel_axis: int | Auto | None, wanted: Callable[[int, np.dtype], bool] | None
+    path: Path,
+    channel_axis: int | Auto | None,
+    wanted: Callable[[int, np.dtype], bool] | None,
+    time: Time = None,
 ) -> StoredImage | None:
     """Open a .npy or TIFF file, if `wanted(n_values, dtype)` says so or is None."""
     if not path.is_file() or format_of(path) not in ("npy", "tiff"):
@@ -41,14 +46,14 @@ def open_file(
     from fcmseg.io.tiff_store import header_size, open_tiff
 
     # Most kinds of TIFF that cannot be read in chunks are small, and never get this far.
-    return open_tiff(path) if wanted is None or wanted(*header_size(path)) else None
+    return open_tiff(path, time) if wanted is None or wanted(*header_size(path)) else None
 
 
 def open_slice_files(paths: Sequence[Path]) -> StoredImage | None:
     """Open pictures, TIFFs or .npy files as the slices of one volume."""
     if is_zarr(paths[0]) or format_of(paths[0]) not in ("picture", "tiff", "npy"):
         return None
-    return open_slices([partial(read_path, path.absolute()) for path in paths], paths[0].parent)
+    return open_slices([partial(read_path, path.absolute()) for path in paths], paths)
 
 
 def check_writable(image: StoredImage, format: str | None) -> None:
@@ -72,4 +77,4 @@ def open_mask(mask: Any, image: StoredImage) -> Store:
         raise InputError(
             f"{image.name}: the mask has shape {opened.shape}, the image {image.shape}"
         )
-    return replace(opened.store, alpha=None)
+    return boolean_mask(replace(opened.store, alpha=None))[0]

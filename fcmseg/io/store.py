@@ -13,8 +13,7 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.image import AUTO, Auto, Box, Image, both_valid
 from fcmseg.io.checks import check_size, decoding, is_from, shape_text
-from fcmseg.io.layout import channel_axis_of, checked, n_spare_axes
-from fcmseg.io.pixels import squeeze_channel
+from fcmseg.io.layout import channel_axis_of, checked, n_spare_axes, squeeze_channel
 
 _READ_BYTES = 2**23
 
@@ -33,9 +32,11 @@ class Store:
     Attributes
     ----------
     array : Has `shape` and `dtype`, and `chunks` if it is decoded in pieces.
-    spatial : Its axes that are (Z,) Y and X. All others are channels.
+    spatial : Its axes that are (Z,) Y and X. All others but time are channels.
     alpha : The channel that is not data but opacity.
     has_data : Finds the pixels that do not hold a nodata value.
+    conversions : Functions that turn stored values, with channels last, into those of the image.
+    time : The axis of time and the index of the frame on it, if one frame is read.
     """
 
     array: Any
@@ -43,6 +44,8 @@ class Store:
     name: str
     alpha: int | None = None
     has_data: Callable[[np.ndarray], np.ndarray] | None = None
+    conversions: tuple[Callable[[np.ndarray], np.ndarray], ...] = ()
+    time: tuple[int, int] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,12 +53,13 @@ class Store:
 
     @property
     def n_channels(self) -> int:
-        others = (n for axis, n in enumerate(self.array.shape) if axis not in self.spatial)
-        return math.prod(others) - (self.alpha is not None)
+        one_pixel = self.index((slice(0, 1),) * len(self.spatial))
+        return math.prod(box_shape(self.array.shape, one_pixel)) - (self.alpha is not None)
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(self.array.dtype).newbyteorder("=")
+        stored = np.dtype(self.array.dtype).newbyteorder("=")
+        return self._converted(np.zeros((1, 1, self.n_channels), stored)).dtype
 
     @property
     def is_dask(self) -> bool:
@@ -70,6 +74,9 @@ class Store:
 
     def index(self, window: Box) -> Box:
         sides = dict(zip(self.spatial, window, strict=True))
+        if self.time is not None:
+            axis, frame = self.time
+            sides[axis] = slice(frame, frame + 1)
         return tuple(sides.get(axis, slice(None)) for axis in range(len(self.array.shape)))
 
     def fetch(self, window: Box) -> np.ndarray:
@@ -91,7 +98,12 @@ class Store:
         if self.alpha is not None:
             values, opaque = np.delete(values, self.alpha, -1), values[..., self.alpha] != 0
         present = self.has_data(values) if self.has_data else None
-        return Pixels(values, both_valid(unmasked, opaque, present))
+        return Pixels(self._converted(values), both_valid(unmasked, opaque, present))
+
+    def _converted(self, values: np.ndarray) -> np.ndarray:
+        for convert in self.conversions:
+            values = convert(values)
+        return values
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,29 +19,39 @@ from tifffile import PHOTOMETRIC
 from fcmseg.errors import InputError
 from fcmseg.image import Image, both_valid, is_gray
 from fcmseg.io.checks import check_size, shape_text
-from fcmseg.io.pixels import squeeze_channel, upright
+from fcmseg.io.frames import Time, choose_frame
+from fcmseg.io.layout import squeeze_channel
+from fcmseg.io.orientation import upright
+from fcmseg.io.profiles import srgb_converter
 from fcmseg.io.store import Pixels, Store
 from fcmseg.io.tiff_geometry import TiffHeader, read_header, read_spacing, write_options
+from fcmseg.io.tiff_pages import is_sparse, sliceable
 
 _NODATA_TAG = 42113
+_POLYNOMIALS = range(4)  # ImageJ's codes for calibrations of degree 1 to 4
 _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 _JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 
 
-def read(path: Path) -> Image:
+def read(path: Path, time: Time = None) -> Image:
     with opened(path) as (file, series):
-        page, (data, valid) = series.keyframe, _upright_pixels(path, series)
+        store, (data, valid) = _upright_pixels(path, file, series, time)
         valid = both_valid(valid, _mask_page(file, data.shape[:-1]))
-        data, color = _as_shown(path, data, page, file.is_imagej)
-        return Image(*squeeze_channel(data), color, valid, **attributes(path, file, series))
+        data, color = _as_shown(path, data, series.keyframe, file.is_imagej)
+        return Image(*squeeze_channel(data), color, valid, **attributes(path, file, series, store))
 
 
-def read_stored(path: Path) -> np.ndarray | None:
-    """The stored numbers, if a palette or an inverted scale stands between them and `read`."""
+def count_frames(path: Path) -> int:
     with opened(path) as (_, series):
+        return _n_frames(series.axes, series.shape)
+
+
+def read_stored(path: Path, time: Time = None) -> np.ndarray | None:
+    """The stored numbers, if a palette or an inverted scale stands between them and `read`."""
+    with opened(path) as (file, series):
         if series.keyframe.photometric not in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE):
             return None
-        return _upright_pixels(path, series).values[..., 0]
+        return _upright_pixels(path, file, series, time)[1].values[..., 0]
 
 
 def write(
@@ -82,7 +93,9 @@ def opened(path: Path) -> Iterator[tuple[tifffile.TiffFile, Any]]:
             # Pages appended one at a time each describe themselves as a whole image.
             appended = file.is_shaped and len(file.series) > 1
         with tifffile.TiffFile(path, is_shaped=False if appended else None) as file:
-            yield file, _main_series(path, file)
+            series = _main_series(path, file)
+            if not damage.messages:  # Decoding would take the memory that a false header claims.
+                yield file, series
     finally:
         logger.removeHandler(damage)
     if damage.messages:
@@ -113,26 +126,44 @@ def _main_series(path: Path, file: tifffile.TiffFile) -> Any:
     return main
 
 
-def attributes(path: Path, file: Any, series: Any) -> dict[str, Any]:
+def attributes(path: Path, file: Any, series: Any, store: Store) -> dict[str, Any]:
     """The fields of `Image` that the tags give."""
-    page = series.keyframe
-    depth = "".join(series.axes[i] for i in _depth(path, series.axes, series.shape))
+    page, frame = series.keyframe, store.time and store.time[1]
+    depth = "".join(series.axes[i] for i in _depth(series.axes, series.shape, frame))
     spacing, unit = read_spacing(file, page, depth)
     if spacing and orientation(page) > 4:
         spacing = (*spacing[:-2], spacing[-1], spacing[-2])
-    header = read_header(page)
-    return {"spacing": spacing, "unit": unit, "family": "tiff", "header": header, "path": path}
+    notes = []
+    if is_sparse(series):
+        notes.append("the file leaves out some of its tiles, which count as nodata")
+    if (file.imagej_metadata or {}).get("cf", 0) not in _POLYNOMIALS:
+        notes.append("its ImageJ calibration is not a polynomial, so the stored values are used")
+    placing = {"spacing": spacing, "unit": unit, "header": read_header(page)}
+    return placing | {"family": "tiff", "path": path, "frame": frame, "notes": tuple(notes)}
 
 
-def store_of(path: Path, array: Any, axes: str, page: Any) -> Store:
-    """An array whose axes have these letters, with the page's alpha and nodata value."""
-    spatial = (*_depth(path, axes, array.shape), axes.index("Y"), axes.index("X"))
+def store_of(path: Path, file: Any, series: Any, array: Any, axes: str, time: Time) -> Store:
+    """An array of the series, whose axes have these letters, with what the tags say of it."""
+    page, shape = series.keyframe, array.shape
+    volumes = bool(_depth(axes, shape, frame=0))
+    frame = choose_frame(path, _n_frames(axes, shape), time, volumes=volumes)
+    if len(depth := _depth(axes, shape, frame)) > 1:
+        raise InputError(
+            f"{path}: a series of volumes (axes {axes}, {shape_text(shape)}); "
+            "save each to its own file"
+        )
     extras = page.extrasamples
     alpha = next((i - len(extras) for i, kind in enumerate(extras) if kind in _ALPHA), None)
     # `page.nodata` is 0 when the tag is absent, or when tifffile cannot cast it.
     nodata = float(page.tags.valueof(_NODATA_TAG, "nan").replace(",", "."))
     has_data = partial(_has_data, nodata, is_rgb(page)) if math.isfinite(nodata) else None
-    return Store(array, spatial, str(path), alpha, has_data)
+    store = Store(array, (*depth, axes.index("Y"), axes.index("X")), str(path), alpha, has_data)
+    store = store if frame is None else replace(store, time=(axes.index("T"), frame))
+    if is_rgb(page):
+        convert = srgb_converter(page.iccprofile, store.dtype) if store.n_channels == 3 else None
+    else:
+        convert = _calibration(file.imagej_metadata or {}, store.dtype)
+    return replace(store, conversions=(convert,)) if convert else store
 
 
 def orientation(page: Any) -> int:
@@ -144,23 +175,38 @@ def is_rgb(page: Any) -> bool:
     return kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in _JPEG)
 
 
-def _depth(path: Path, axes: str, shape: tuple[int, ...]) -> list[int]:
-    """The axis along which the slices lie, if there is one."""
-    depth = [i for i, axis in enumerate(axes) if axis not in "YXCS" and shape[i] > 1]
-    if len(depth) > 1:
-        raise InputError(
-            f"{path}: a series of volumes (axes {axes}, {shape_text(shape)}); "
-            "save each time point to its own file"
-        )
-    return depth
+def _n_frames(axes: str, shape: tuple[int, ...]) -> int:
+    return int(shape[axes.index("T")]) if "T" in axes else 1
 
 
-def _upright_pixels(path: Path, series: Any) -> Pixels:
-    store = store_of(path, series, series.axes, series.keyframe)
-    check_size(path, series.shape)
-    values, valid = store.pixels(series.asarray())
+def _depth(axes: str, shape: tuple[int, ...], frame: int | None) -> list[int]:
+    """The axes along which slices lie. Time is one of them, unless a frame was chosen."""
+    others = "YXCS" if frame is None else "YXCST"
+    return [i for i, axis in enumerate(axes) if axis not in others and shape[i] > 1]
+
+
+def _upright_pixels(path: Path, file: Any, series: Any, time: Time) -> tuple[Store, Pixels]:
+    store = store_of(path, file, series, series, series.axes, time)
+    check_size(path, (*store.shape, store.n_channels))
+    if store.time is None and not is_sparse(series):
+        stored = series.asarray()
+    else:
+        store = store_of(path, file, series, *sliceable(file, series), time)
+        stored = store.fetch((slice(None),) * len(store.shape))
+    values, valid = store.pixels(stored)
     turn = partial(upright, orientation=orientation(series.keyframe), row_axis=values.ndim - 3)
-    return Pixels(turn(values), None if valid is None else turn(valid))
+    return store, Pixels(turn(values), None if valid is None else turn(valid))
+
+
+def _calibration(metadata: dict[str, Any], dtype: np.dtype) -> Callable[..., np.ndarray] | None:
+    """ImageJ's function from stored to measured values. It stores signed values this way, too."""
+    if metadata.get("cf") not in _POLYNOMIALS or dtype.kind != "u" or dtype.itemsize > 2:
+        return None
+    coefficients = [float(metadata.get(f"c{i}", 0)) for i in range(metadata["cf"] + 2)]
+    table = np.polynomial.polynomial.polyval(np.arange(np.iinfo(dtype).max + 1), coefficients)
+    if coefficients == [-32768, 1]:
+        return table.astype(np.int16).__getitem__
+    return (table.clip(0) if metadata.get("zeroclip") else table).astype(np.float32).__getitem__
 
 
 def _has_data(nodata: float, rgb: bool, data: np.ndarray) -> np.ndarray:
@@ -193,8 +239,13 @@ def _as_shown(path: Path, data: np.ndarray, page: Any, imagej: bool) -> tuple[np
     if kind == PHOTOMETRIC.PALETTE:
         table = page.colormap.T
         rgb = (table >> 8 if table.max() > 255 else table).astype(np.uint8)[data[..., 0]]
-        return (rgb[..., :1], False) if is_gray(rgb) else (rgb, True)
+        if is_gray(rgb):
+            return rgb[..., :1], False
+        convert = srgb_converter(page.iccprofile, rgb.dtype)
+        return convert(rgb) if convert else rgb, True
     if kind == PHOTOMETRIC.SEPARATED and data.shape[-1] == 4 and data.dtype.kind == "u":
+        if convert := srgb_converter(page.iccprofile, data.dtype, "cmyk"):
+            return convert(data), True
         white = np.iinfo(data.dtype).max
         rgb = (white - data[..., :3]) * (1 - data[..., 3:] / np.float32(white))
         return rgb.round().astype(data.dtype), True

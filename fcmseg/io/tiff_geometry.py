@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
-from fcmseg.image import Image
+import numpy as np
 
-Spacing = tuple[tuple[float, ...] | None, str | None]
+from fcmseg.image import Image
+from fcmseg.io.units import Spacing, common_spacing, conversion_factor, unit_symbol
+
+_Sizes = dict[str, tuple[float, str | None]]  # the size and the unit for each axis's letter
 
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
-_GEO_UNITS = {9001: "m", 9002: "ft", 9003: "ft"}
-_MICRONS = {"nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_GEO_UNITS = {9001: "m", 9002: "ft", 9003: "ft", 9036: "km"}
+_SMALLEST_SIZE = 1e-6  # A resolution is a ratio of 32-bit integers, which smaller sizes strain.
 _MICRONS_IN_RESOLUTION_UNIT = {2: 25_400.0, 3: 10_000.0}
 # Finer than 2,540 dpi is a microscope's calibration. Coarser may be a print setting.
 _COARSEST_CALIBRATION_MICRONS = 10.0
@@ -39,15 +42,16 @@ def read_header(page: Any) -> TiffHeader:
 def read_spacing(file: Any, page: Any, depth: str) -> Spacing:
     """The pixel size as ([z,] y, x) and its unit. `depth` is the letter of the depth axis."""
     if file.is_ome:
-        sizes, unit = _ome_sizes(file.ome_metadata)
+        sizes = _ome_sizes(file.ome_metadata, page)
     elif file.is_imagej:
-        sizes, unit = _imagej_sizes(file.imagej_metadata, page)
+        sizes = _imagej_sizes(file.imagej_metadata, page)
     elif page.is_geotiff:
-        sizes, unit = _geo_sizes(page.geotiff_tags)
+        sizes = _geo_sizes(page.geotiff_tags)
     else:
-        sizes, unit = _resolution_sizes(page)
-    spacing = tuple(float(sizes.get(axis, 0)) for axis in depth + "YX")
-    return (spacing, unit) if min(spacing) > 0 else (None, None)
+        sizes = _resolution_sizes(page)
+    lengths, units = zip(*(sizes.get(axis, (0, None)) for axis in depth + "YX"), strict=True)
+    spacing, unit = common_spacing(lengths, units)
+    return (None, None) if unit is None and set(lengths) == {1} else (spacing, unit)
 
 
 def write_options(header: TiffHeader, like: Image) -> dict[str, Any]:
@@ -56,55 +60,60 @@ def write_options(header: TiffHeader, like: Image) -> dict[str, Any]:
         return {"extratags": header.geo_tags}
     if like.spacing is None:
         return {"resolution": header.resolution, "resolutionunit": header.resolution_unit}
-    unit = _plain_unit(like.unit or "pixel").encode("ascii", "backslashreplace").decode()
-    metadata: dict[str, Any] = {"axes": "ZYX"[-len(like.shape) :], "unit": unit}
+    spacing, unit = like.spacing, unit_symbol(like.unit) or "pixel"
+    if min(spacing) < _SMALLEST_SIZE and (factor := conversion_factor(unit, "nm")) > 1:
+        spacing, unit = tuple(size * factor for size in spacing), "nm"
+    escaped = "".join(c if c.isascii() and c.isprintable() else f"\\u{ord(c):04X}" for c in unit)
+    metadata: dict[str, Any] = {"axes": "ZYX"[-len(like.shape) :], "unit": escaped}
     if len(like.shape) == 3:
-        metadata["spacing"] = like.spacing[0]
-    resolution = (1 / like.spacing[-1], 1 / like.spacing[-2])
-    return {"imagej": True, "resolution": resolution, "metadata": metadata}
+        metadata["spacing"] = spacing[0]
+    return {"imagej": True, "resolution": (1 / spacing[-1], 1 / spacing[-2]), "metadata": metadata}
 
 
-def _plain_unit(unit: str) -> str:
-    return re.sub(r"^(microns?|(\\u00b5|\\u03bc|\u00b5|\u03bc)m)$", "um", unit, flags=re.I)
+def _ome_sizes(xml: str, page: Any) -> _Sizes:
+    """The XML describes every image in the file. No other has the size of the one that is read."""
+    for pixels in ElementTree.fromstring(xml).iterfind(".//{*}Pixels"):
+        if (int(pixels.get("SizeY", 0)), int(pixels.get("SizeX", 0))) == page.shaped[2:4]:
+            return {
+                axis: (float(size), pixels.get(f"PhysicalSize{axis}Unit", "um"))
+                for axis in "ZYX"
+                if (size := pixels.get(f"PhysicalSize{axis}"))
+            }
+    return {}
 
 
-def _ome_sizes(xml: str) -> tuple[dict[str, float], str | None]:
-    pixels = ElementTree.fromstring(xml).find(".//{*}Pixels")
-    fields = {} if pixels is None else pixels.attrib
-    units = {axis: _plain_unit(fields.get(f"PhysicalSize{axis}Unit", "um")) for axis in "ZYX"}
-    sizes = {axis: float(fields.get(f"PhysicalSize{axis}", 0)) for axis in "ZYX"}
-    for axis in "ZY":
-        if units[axis] != units["X"]:
-            sizes[axis] *= _MICRONS.get(units[axis], 0) / _MICRONS.get(units["X"], float("inf"))
-    return sizes, units["X"]
+def _imagej_sizes(metadata: dict[str, Any], page: Any) -> _Sizes:
+    def unit(key: str) -> str:
+        text = str(metadata.get(key) or metadata.get("unit", ""))
+        return re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)
 
-
-def _imagej_sizes(metadata: dict[str, Any], page: Any) -> tuple[dict[str, float], str | None]:
-    unit = _plain_unit(str(metadata.get("unit", "")))
     across, down = page.resolution
-    if unit in ("inch", "inches") or min(across, down) <= 0:  # ImageJ keeps a photo's dpi so.
-        return {}, None
-    # ImageJ leaves out a slice spacing of 1.
-    sizes = {"Z": abs(metadata.get("spacing", 1.0)), "Y": 1 / down, "X": 1 / across}
-    if unit in ("", "pixel", "pixels"):
-        return ({} if set(sizes.values()) == {1.0} else sizes), None
-    z_unit = _plain_unit(str(metadata.get("zunit", unit)))
-    if z_unit != unit:
-        sizes["Z"] *= _MICRONS.get(z_unit, 0) / _MICRONS.get(unit, float("inf"))
-    return sizes, unit
+    # ImageJ keeps a photo's print resolution in inches.
+    if unit("unit") in ("inch", "inches") or min(across, down) <= 0:
+        return {}
+    return {
+        "Z": (abs(metadata.get("spacing", 1.0)), unit("zunit")),  # ImageJ leaves out a 1.
+        "Y": (1 / down, unit("yunit")),
+        "X": (1 / across, unit("unit")),
+    }
 
 
-def _geo_sizes(keys: dict[str, Any]) -> tuple[dict[str, float], str | None]:
+def _geo_sizes(keys: dict[str, Any]) -> _Sizes:
     # A degree is not a length, so only projected maps have a spacing.
-    if keys.get("GTModelTypeGeoKey") != 1 or "ModelPixelScale" not in keys:
-        return {}, None
-    across, down = keys["ModelPixelScale"][:2]
-    return {"Y": abs(down), "X": abs(across)}, _GEO_UNITS.get(keys.get("ProjLinearUnitsGeoKey", 0))
+    if keys.get("GTModelTypeGeoKey") != 1:
+        return {}
+    if "ModelTransformation" in keys:  # Its first two columns are the steps along a row and down.
+        steps = np.reshape(keys["ModelTransformation"], (4, 4))[:2, :2]
+        across, down = np.linalg.norm(steps, axis=0)
+    else:
+        across, down = keys.get("ModelPixelScale", (0, 0))[:2]
+    unit = _GEO_UNITS.get(keys.get("ProjLinearUnitsGeoKey", 0))
+    return {"Y": (abs(down), unit), "X": (abs(across), unit)}
 
 
-def _resolution_sizes(page: Any) -> tuple[dict[str, float], str | None]:
+def _resolution_sizes(page: Any) -> _Sizes:
     microns = _MICRONS_IN_RESOLUTION_UNIT.get(page.resolutionunit)
     across, down = page.resolution
     if microns is None or microns >= _COARSEST_CALIBRATION_MICRONS * min(across, down):
-        return {}, None
-    return {"Y": microns / down, "X": microns / across}, "um"
+        return {}
+    return {"Y": (microns / down, "um"), "X": (microns / across, "um")}

@@ -135,7 +135,7 @@ def test_tiff_pages_and_axes(tmp_path):
     np.testing.assert_array_equal(read_image(tmp_path / "white.tif").data, 255 - GRAY)
     movie = np.zeros((2, 2, 5, 6), np.uint8)
     tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TZYX"})
-    with pytest.raises(InputError, match="series of volumes"):
+    with pytest.raises(InputError, match="time series of 2 volumes"):
         read_image(tmp_path / "movie.tif")
 
 
@@ -210,7 +210,7 @@ def test_a_truncated_itk_file_is_an_error(tmp_path, name, compress):
 
 
 @pytest.mark.parametrize(
-    ("name", "module", "extra"), [("a.dcm", "highdicom", "dicom"), ("a.nrrd", "SimpleITK", "itk")]
+    ("name", "module", "extra"), [("a.dcm", "highdicom", "dicom"), ("a.mha", "SimpleITK", "itk")]
 )
 def test_a_missing_extra_gives_its_install_line(tmp_path, monkeypatch, name, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
@@ -270,8 +270,8 @@ def test_slices_in_natural_order(tmp_path):
     for number in (10, 9, 1):
         saved(tmp_path / f"s{number}.png", np.full((4, 3), number, np.uint8))
     assert read_image(tmp_path, "slices").data[:, 0, 0].tolist() == [1, 9, 10]
-    saved(tmp_path / "s11.png", GRAY)
-    with pytest.raises(InputError, match=r"s11\.png: 12x17"):
+    saved(tmp_path / "s20.png", GRAY)
+    with pytest.raises(InputError, match=r"s20\.png: 12x17"):
         read_image(tmp_path, "slices")
 
 
@@ -289,7 +289,7 @@ def test_channels_must_share_a_grid(tmp_path):
 def test_labels_in_any_axis_order_land_on_the_image(order, flips):
     source = nib.Nifti1Image(VOLUME, AFFINE)
     turned = source.as_reoriented(np.column_stack([order, flips]))
-    np.testing.assert_array_equal(read_labels(turned, as_image(source)), VOLUME)
+    np.testing.assert_array_equal(read_labels(turned, as_image(source), "truth"), VOLUME)
 
 
 def paletted(path, indices, colors):
