@@ -39,7 +39,7 @@ def read_mask(source: Any, like: Image | None = None) -> tuple[np.ndarray, tuple
 def _read(source: Any, like: Image | None, what: str) -> np.ndarray:
     if isinstance(source, list | tuple):
         source = np.asarray(source)
-    time = _time(source, like)
+    time = time_of_labels(source, like)
     axis = _channel_axis(source, like)
     image = as_image(source, channel_axis=axis, name=f"the {what}", time=time)
     name = f"the {what}" if image.path is None else f"the {what} {image.path}"
@@ -54,7 +54,7 @@ def _read(source: Any, like: Image | None, what: str) -> np.ndarray:
     return values if like is None else onto_grid(values, image, like, name)
 
 
-def _time(source: Any, like: Image | None) -> Time:
+def time_of_labels(source: Any, like: Image | None) -> Time:
     """A series of labels is read as its image was. One label image serves every frame."""
     if like is None or like.frame is None:
         return "volume"

@@ -17,7 +17,7 @@ from fcmseg.image import Auto
 from fcmseg.io.checks import is_from
 from fcmseg.io.formats import format_of, is_zarr, reader_of
 from fcmseg.io.frames import Time
-from fcmseg.io.labels import read_labels
+from fcmseg.io.labels import read_mask, time_of_labels
 from fcmseg.io.masks import boolean_mask
 from fcmseg.io.npy import open_npy
 from fcmseg.io.ome_zarr import open_zarr
@@ -62,19 +62,24 @@ def check_writable(image: StoredImage, format: str | None) -> None:
         raise InputError(f"{image.name} is too large for memory, so its format can only be zarr")
 
 
-def open_mask(mask: Any, image: StoredImage) -> Store:
-    """Open a mask's numbers. A small file is read as in memory, with its palette and alpha."""
+def open_mask(mask: Any, image: StoredImage) -> tuple[Store, tuple[str, ...]]:
+    """Open a mask as booleans, with a note if it was cut at half.
+
+    A small file is read as in memory, with its palette and alpha.
+    """
     opened: StoredImage | None = mask if isinstance(mask, StoredImage) else None
     is_path = isinstance(mask, str | os.PathLike)
     if isinstance(mask, np.ndarray) or is_from(mask, "dask"):
         opened = stored_array(mask, None, "the mask")
     elif is_from(mask, "zarr") or (is_path and is_zarr(Path(mask))):
-        opened = open_zarr(Path(mask) if is_path else mask, None)
+        opened = open_zarr(Path(mask) if is_path else mask, None, time_of_labels(mask, image))
     elif is_path and math.prod(image.shape) > _LARGEST_WHOLE_MASK:
-        opened = open_file(Path(mask), None, None)
-    opened = opened or stored_array(read_labels(mask, image), None, "the mask")
+        opened = open_file(Path(mask), None, None, time_of_labels(mask, image))
+    if opened is None:
+        inside, notes = read_mask(mask, image)
+        return stored_array(inside, None, "the mask").store, notes
     if opened.shape != image.shape:
         raise InputError(
             f"{image.name}: the mask has shape {opened.shape}, the image {image.shape}"
         )
-    return boolean_mask(replace(opened.store, alpha=None))[0]
+    return boolean_mask(replace(opened.store, alpha=None))

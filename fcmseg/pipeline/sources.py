@@ -19,9 +19,10 @@ from fcmseg.core.images import MaskedImage
 from fcmseg.errors import InputError, import_extra
 from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.image import AUTO, Auto, Image
-from fcmseg.io import as_image, read_labels
+from fcmseg.io import as_image, read_labels, read_mask
 from fcmseg.io.checks import MAX_VALUES, is_from
 from fcmseg.io.formats import is_zarr
+from fcmseg.io.frames import Time
 from fcmseg.io.joining import listed
 from fcmseg.io.ome_zarr import open_zarr
 from fcmseg.io.opening import open_file, open_slice_files
@@ -76,12 +77,16 @@ def open_inputs(inputs: Sequence[Input], n_classes: int | None) -> list[Input]:
 
 
 def open_chunked(
-    source: Any, n_classes: Any, channel_axis: int | Auto | None = AUTO, force: bool = False
+    source: Any,
+    n_classes: Any,
+    channel_axis: int | Auto | None = AUTO,
+    force: bool = False,
+    time: Time = None,
 ) -> StoredImage | None:
     """Return the unread image if it is to be segmented in chunks, and else None.
 
     Dask and Zarr always are. NumPy arrays, .npy and TIFF are if the job would not fit in memory,
-    or on `force`.
+    or on `force`. `time` chooses from a time series, as in `read_image`.
     """
     large = partial(_too_large, n_classes=n_classes)
     image: StoredImage | None = None
@@ -92,11 +97,11 @@ def open_chunked(
     elif is_from(source, "dask"):
         image, force = stored_array(source, channel_axis), True
     elif is_from(source, "zarr"):
-        image, force = open_zarr(source, channel_axis), True
+        image, force = open_zarr(source, channel_axis, time), True
     elif isinstance(source, str | os.PathLike) and is_zarr(Path(source)):
-        image, force = open_zarr(Path(source), channel_axis), True
+        image, force = open_zarr(Path(source), channel_axis, time), True
     elif isinstance(source, str | os.PathLike):
-        image = open_file(Path(source), channel_axis, None if force else large)
+        image = open_file(Path(source), channel_axis, None if force else large, time)
     return image and _if_needed(image, n_classes, force)
 
 
@@ -190,7 +195,7 @@ def _check_chunkable(given: Input, method: Method, features: Features) -> None:
 
 def _load(given: Input, features: Features) -> LoadedImage:
     image, arrays = given.read(), {}
-    mask = read_labels(given.mask, image, "mask") != 0 if given.masked else given.mask
+    mask, notes = read_mask(given.mask, image) if given.masked else (given.mask, ())
     if given.markers is not None:
         markers = read_labels(given.markers, image, "markers")
         if markers.min() < 0 or not 1 <= markers.max() <= 255 or (markers % 1).any():
@@ -209,7 +214,8 @@ def _load(given: Input, features: Features) -> LoadedImage:
     if features.array is not None:
         _check_shape(image, features.array.shape[: len(image.shape)], "features array")
         arrays["features"] = features.array.reshape(*image.shape, -1)
-    return LoadedImage(MaskedImage.of(image, mask, **arrays), image)
+    noted = replace(image, notes=image.notes + notes)
+    return LoadedImage(MaskedImage.of(noted, mask, **arrays), image)
 
 
 def _check_shape(image: Image, shape: tuple[int, ...], what: str) -> None:

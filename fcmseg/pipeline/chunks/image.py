@@ -78,13 +78,13 @@ class ChunkedImage(Parts):
     ) -> Self:
         """Plan the chunks, and make the first pass over them."""
         spare_address_space()
-        notes = source.notes
+        store, notes = (None, ()) if mask is None or mask is False else open_mask(mask, source)
+        notes = source.notes + notes
         if not source.store.is_dask and source.family != "zarr":
             notes += ("read in chunks, so the maps are Dask arrays, saved as Zarr",)
         corner = source.channels_last()[(slice(1),) * len(source.shape)]
         header = MaskedImage.of(Image(corner, -1, spacing=source.spacing, notes=notes))
         header = replace(header, name=source.name, color=source.color, mask_given=mask is not None)
-        store = None if mask is None or mask is False else open_mask(mask, source)
         grid = plan_chunks(source.store, halo, pixel_bytes)
         return cls(source, store, header, grid, pixel_bytes, Runner(n_threads, progress))._counted()
 
@@ -185,7 +185,7 @@ def _run_chain(
 ) -> Any:
     wanted = None
     if mask is not None:
-        wanted = (np.nan_to_num(mask.values, posinf=0, neginf=0) != 0).any(-1)
+        wanted = mask.values.any(-1)
         wanted &= True if mask.valid is None else mask.valid
     read = MaskedImage.of(Image(pixels.values, -1, valid=pixels.valid), wanted)
     part = replace(header, data=read.data, mask=read.mask, chunk=replace(chunk, pixels=read.data))
