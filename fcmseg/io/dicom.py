@@ -42,12 +42,13 @@ def read(path: Path, time: Time = None) -> Image:
 
 
 def count_frames(*paths: Path) -> int:
-    return len(_series(paths).frames)
+    return len(_parse_series(paths).frames)
 
 
 def read_series(paths: list[Path], time: Time = None) -> Image:
     """The files of one series as a volume of (slices, rows, columns), or as a 2-D image."""
-    name, frames, color, modality, tiled = _series(tuple(paths))
+    parse = _parse_series if time in (None, "volume") else _remembered_series
+    name, frames, color, modality, tiled = parse(tuple(paths))
     hint = f"; it has {len(frames)} images at one position"
     frame = choose_frame(name, len(frames), time, volumes=len(frames[0]) > 1, hint=hint)
     stacked = frame is None and len(frames) > 1
@@ -103,14 +104,19 @@ def _header(path: Path) -> Any:
         return pydicom.dcmread(path, stop_before_pixels=True)
 
 
-def _series(paths: tuple[Path, ...]) -> _Series:
-    _import("highdicom", paths[0])
+def _remembered_series(paths: tuple[Path, ...]) -> _Series:
+    """Without this, each frame of a time series would parse the headers of all frames."""
     stats = (path.stat() for path in paths)
-    return _parse_series(paths, tuple((s.st_ino, s.st_size, s.st_ctime_ns) for s in stats))
+    return _last_series(paths, tuple((s.st_ino, s.st_size, s.st_ctime_ns) for s in stats))
 
 
-@lru_cache(maxsize=2)  # Otherwise each frame of a time series would parse every header again.
-def _parse_series(paths: tuple[Path, ...], versions: object) -> _Series:
+@lru_cache(maxsize=2)
+def _last_series(paths: tuple[Path, ...], versions: object) -> _Series:
+    return _parse_series(paths)
+
+
+def _parse_series(paths: tuple[Path, ...]) -> _Series:
+    _import("highdicom", paths[0])
     planes, uids, first = [], set(), None
     for path in paths:
         if not _holds_image(path, header := _header(path)):

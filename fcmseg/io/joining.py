@@ -74,8 +74,8 @@ def count_frames(path: Any, combine: Combine | None = None) -> int:
 
     Examples
     --------
-    >>> path = "sample_images/coffee.png"
-    >>> frames = [read_image(path, time=t) for t in range(count_frames(path))]
+    >>> count_frames("sample_images/coffee.png")
+    1
     """
     sources = _sources(path, combine)
     if combine == "slices":

@@ -18,11 +18,10 @@ from fcmseg.image import Box
 from fcmseg.io.store import Store
 
 _WINDOW_PIXELS = 2**22
-# A resampled 0/255 mask has most of its values at 255 and a continuum of values below. A label
-# image has few values, or no dominant one. Splines overshoot 255 by less than 255 / 2.
-_PLATEAU = slice(250, 384)
-_LEAST_PLATEAU_SHARE = 1 / 3
-_FEWEST_EDGE_LEVELS = 64
+# A resampled 0/255 mask has a plateau at 255, which splines make uneven, and a continuum of values
+# below it. A label image has few values, or no dominant one.
+_PLATEAU = slice(242, 510)
+_FEWEST_EDGE_LEVELS = 32  # on each side of the half
 
 
 @dataclass
@@ -44,12 +43,10 @@ class _Levels:
 
     def threshold(self) -> float | None:
         """The least value that is inside, or None if every value but zero is."""
-        plateau, edge = self.counts[_PLATEAU].sum(), self.counts[1 : _PLATEAU.start]
-        if (
-            255 <= self.highest < _PLATEAU.stop
-            and plateau >= _LEAST_PLATEAU_SHARE * (plateau + edge.sum())
-            and np.count_nonzero(edge) >= _FEWEST_EDGE_LEVELS
-        ):
+        lower, upper = self.counts[1:128], self.counts[128 : _PLATEAU.start]
+        levels = min(np.count_nonzero(lower), np.count_nonzero(upper))
+        dominant = 255 <= self.highest < _PLATEAU.stop and self.counts[_PLATEAU].sum() > upper.sum()
+        if dominant and (self.fractional or levels >= _FEWEST_EDGE_LEVELS):
             return 255 / 2
         # A measurement that is signed or small, such as a z-score, is not a map of fractions.
         return 0.5 if self.fractional and self.lowest > -1 and self.highest >= 0.5 else None

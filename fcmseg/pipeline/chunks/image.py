@@ -185,7 +185,7 @@ def _run_chain(
 ) -> Any:
     wanted = None
     if mask is not None:
-        wanted = mask.values.any(-1)
+        wanted = np.asarray(mask.values.any(-1))
         wanted &= True if mask.valid is None else mask.valid
     read = MaskedImage.of(Image(pixels.values, -1, valid=pixels.valid), wanted)
     part = replace(header, data=read.data, mask=read.mask, chunk=replace(chunk, pixels=read.data))
