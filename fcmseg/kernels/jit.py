@@ -8,6 +8,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
@@ -73,7 +74,18 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any) -> Any:
         if not dispatcher.overloads:
             with _loading:
-                dispatcher.compile(tuple(numba.typeof(arg) for arg in args))
+                _load(dispatcher, tuple(numba.typeof(arg) for arg in args))
         return dispatcher(*args)
 
     return call
+
+
+def _load(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    """Load or compile a kernel. A cache that cannot be read or written only costs time."""
+    try:
+        dispatcher.compile(signature)
+    except Exception:  # Unpickling damaged bytes raises every kind. A fault of ours comes again.
+        with suppress(OSError):  # The disk is full, and the kernel is then used unsaved.
+            if not dispatcher.overloads:
+                dispatcher.recompile()  # which empties the kernel's cache
+                dispatcher.compile(signature)
