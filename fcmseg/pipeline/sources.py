@@ -30,7 +30,7 @@ from fcmseg.io.store import StoredImage, stored_array
 from fcmseg.methods import METHODS, Maps, Method
 from fcmseg.methods.markers import impose_markers
 from fcmseg.result import Segmentation
-from fcmseg.runtime.memory import usable_memory
+from fcmseg.runtime.limits import usable_memory
 from fcmseg.runtime.progress import Progress
 
 _ALWAYS_FITS = 2**28  # bytes; so little is not worth asking the system about

@@ -5,14 +5,19 @@ Kernels run on several threads, with results that do not depend on how many.
 
 from __future__ import annotations
 
+import math
 import os
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from fcmseg.errors import check_number
+from fcmseg.runtime.limits import cpu_quota
 from fcmseg.runtime.progress import Progress, Reporter, reporter_for
 
 T = TypeVar("T")
@@ -24,10 +29,9 @@ _progress: ContextVar[Reporter | None] = ContextVar("progress", default=None)
 
 
 def available_cores() -> int:
-    """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Return the cores that this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, cpu_quota()))
 
 
 @contextmanager
@@ -39,12 +43,50 @@ def using_threads(n_threads: int | None) -> Iterator[None]:
     if n_threads is not None:
         check_number("n_threads", n_threads, at_least=1, whole=True)
     count = n_threads or available_cores()
-    with ThreadPoolExecutor(max(count - 1, 1), "fcmseg") as pool:
+    with _one_blas_thread, ThreadPoolExecutor(max(count - 1, 1), "fcmseg") as pool:
         token = _team.set((pool, count))
         try:
             yield
         finally:
             _team.reset(token)
+
+
+class _OneBlasThread:
+    """Holds BLAS to one thread while any call runs. The setting belongs to the whole process.
+
+    Our matrices are too small to gain from its threads, which spin when the cores are busy.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.n_calls, self.limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.n_calls:
+                self.limits.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
+            self.n_calls += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.n_calls -= 1
+            if not self.n_calls:
+                self.limits.close()
+
+
+@cache
+def _blas(with_scipy: bool) -> Any:
+    """Find the loaded BLAS libraries, which is slow. SciPy brings one of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_one_blas_thread = _OneBlasThread()
+if hasattr(os, "register_at_fork"):  # A child would inherit a lock that another thread holds.
+    _lock = _one_blas_thread.lock
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 @contextmanager
@@ -68,7 +110,7 @@ def report(stage: str | None = None, done: int = 0, total: int | None = None) ->
 
 
 def thread_count() -> int:
-    """The threads that the present call may use."""
+    """Return the threads that the present call may use."""
     return team[1] if (team := _team.get()) else 1
 
 

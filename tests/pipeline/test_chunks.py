@@ -14,7 +14,6 @@ from fcmseg.io.store import RawFile
 from fcmseg.methods import METHODS
 from fcmseg.pipeline import sources
 from fcmseg.pipeline.chunks import planning
-from fcmseg.runtime import memory
 
 da = pytest.importorskip("dask.array")
 
@@ -195,25 +194,6 @@ def test_raw_windows(tmp_path, monkeypatch, order, read_bytes):
     raw = RawFile(tmp_path / "raw", 4, array.shape, array.dtype, order == "F")
     for box in (np.s_[:, :, :], np.s_[1:4, 2:5, 3:6], np.s_[4:5, :, 0:1]):
         np.testing.assert_array_equal(raw[box], array[box])
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="control groups")
-@pytest.mark.parametrize(
-    ("line", "file"),
-    [
-        ("0::/job/step", "job/memory.max"),
-        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes"),
-    ],
-)
-def test_a_limit_on_an_outer_control_group_counts(tmp_path, monkeypatch, line, file):
-    limit = tmp_path / file
-    (limit.parent / "step").mkdir(parents=True)
-    (limit.parent / "step" / limit.name).write_text("max\n")
-    limit.write_text("700000000\n")
-    (tmp_path / "list").write_text(f"1:cpu:/\n{line}\n")
-    monkeypatch.setattr(memory, "_CGROUP_LIST", tmp_path / "list")
-    monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
-    assert memory.usable_memory() == 300e6
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ulimit")

@@ -23,7 +23,7 @@ from fcmseg.pipeline.chunks.planning import plan_chunks
 from fcmseg.pipeline.chunks.result import lazy_result
 from fcmseg.pipeline.chunks.tasks import Graph, Runner, Work
 from fcmseg.result import Segmentation
-from fcmseg.runtime.memory import spare_address_space
+from fcmseg.runtime.limits import spare_address_space
 from fcmseg.runtime.progress import Progress
 
 T = TypeVar("T")

@@ -22,7 +22,7 @@ from isal.isal_zlib import compress, decompress
 from fcmseg.core.chunks import ChunkGrid, Index
 from fcmseg.io.store import Store
 from fcmseg.pipeline.chunks import planning
-from fcmseg.runtime.memory import usable_memory
+from fcmseg.runtime.limits import usable_memory
 from fcmseg.runtime.progress import Progress
 from fcmseg.runtime.threads import available_cores, report, using_threads
 
