@@ -7,13 +7,15 @@ Color has a white level that makes depths comparable. Gray has none: 16 bits may
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fcmseg.errors import InputError
 
 _FACTOR = 8  # the closest depths, 8 and 12 bits, are 16 times apart
+_SCALES = 2.0 ** np.r_[-17:-0.9:0.25, 1:17.1:0.25]  # from one bit up to 16 bits against 0 to 1
+_MOST_SAMPLES = 1024
 _WAY_OUT = "convert the images to one type and scale"
 
 
@@ -43,16 +45,43 @@ def check_pooled(images: Sequence[tuple[Peak, str, str]]) -> None:
 
 
 def scale_doubts(
-    name: str, dtype: str, peak: Peak, fitted: Collection[str], centers: np.ndarray
+    name: str, sample: np.ndarray, centers: np.ndarray, fitted_dtypes: Collection[str]
 ) -> tuple[str, ...]:
-    """Compare an image with a model's centers and the dtypes that those were `fitted` on."""
-    sizes = np.abs(centers).max(axis=1)
-    darker = 0 < _FACTOR * peak.top < sizes.max()
-    if not darker and peak.bright <= _FACTOR * sizes.max():
+    """Doubt an image whose `sample` (n, channels) suits a model's centers only at another scale.
+
+    If the model was fitted to another dtype, that settles it, and the image is refused.
+    """
+    values = sample[:: 1 + len(sample) // _MOST_SAMPLES].astype(np.float64)
+    if not (cause := _misfit(values, centers) if len(values) else None):
         return ()
-    facts = f"up to {peak.top:.4g}, but the centers run from {sizes.min():.4g} to {sizes.max():.4g}"
-    if fitted and dtype not in fitted:
-        raise InputError(f"{name}: is {dtype} {facts} in {' and '.join(fitted)}; {_WAY_OUT}")
-    if darker and (dtype == "uint8" or sizes.min() < 2 * peak.top):  # a frame of background
-        return ()
-    return (f"its values are {facts}; is it on another scale?",)
+    if fitted_dtypes and sample.dtype.name not in fitted_dtypes:
+        kinds = f"it is {sample.dtype.name} and the model {' and '.join(fitted_dtypes)}"
+        raise InputError(f"{name}: {cause}, and {kinds}; {_WAY_OUT}")
+    return (f"{cause}; is it on another scale, such as another bit depth?",)
+
+
+def _misfit(values: np.ndarray, centers: np.ndarray) -> str | None:
+    """Say why the values do not suit the centers, or return None if they may."""
+    cost, n_used = (found[0] for found in _quantize(values, centers, np.ones(1)))
+    if n_used == len(centers):
+        return None
+    costs, used = _quantize(values, centers, _SCALES)
+    best = costs.argmin()
+    # Splitting one Gaussian or exponential class among c centers lowers its cost less than
+    # 0.75 c^2 times. An image that merely lacks a class cannot gain more from another scale.
+    if used[best] > n_used and 0.75 * len(centers) ** 2 * costs[best] < cost:
+        return (
+            f"its values would fit the classes far better if multiplied by {1 / _SCALES[best]:.3g}"
+        )
+    if np.median(np.abs(values).max(axis=1)) > _FACTOR * np.abs(centers).max():
+        return f"its values lie far above the highest center, {np.abs(centers).max():.4g}"
+    return None
+
+
+def _quantize(values: np.ndarray, centers: np.ndarray, scales: np.ndarray) -> tuple[Any, Any]:
+    """For the centers at each scale, return the k-means cost and how many of them are used."""
+    scales = scales[:, None, None]
+    squares = scales**2 * (centers**2).sum(axis=1)[:, None] - 2 * scales * (centers @ values.T)
+    costs = squares.min(axis=1).mean(axis=1) + (values**2).sum(axis=1).mean()
+    nearest = np.sort(squares.argmin(axis=1))
+    return costs, 1 + np.count_nonzero(np.diff(nearest), axis=1)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,8 @@ from threadpoolctl import threadpool_limits
 from fcmseg.errors import InputError, import_extra
 from fcmseg.runtime.threads import thread_count
 
+DEFAULT_MODEL = "facebook/dinov2-small"
+_DEFAULT_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 _PROJECTED = 48
 _COMPONENTS = 32
 _PATCHES = 1024  # a slice is resized to about this many, whatever its own size
@@ -20,15 +25,34 @@ _IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 _PURPOSE = 'features="deep"'
 
 
-@functools.lru_cache(maxsize=1)
-def _load(model_name: str) -> Any:
-    import_extra("torch", "deep", _PURPOSE)
-    transformers = import_extra("transformers", "deep", _PURPOSE)
+def pinned_revision(model_name: str, revision: str | None) -> str | None:
+    """Return the commit that a model on the hub stands for now, or None for a folder."""
+    if Path(model_name).is_dir():
+        return None
+    if revision is None and model_name == DEFAULT_MODEL:
+        return _DEFAULT_REVISION
+    hub = import_extra("huggingface_hub", "deep", _PURPOSE)
+    with _naming(model_name):  # The hub's cache keeps each file in a folder named after its commit.
+        return Path(hub.hf_hub_download(model_name, "config.json", revision=revision)).parent.name
+
+
+@contextmanager
+def _naming(model_name: str) -> Iterator[None]:
     try:
-        model = transformers.AutoModel.from_pretrained(model_name)
+        yield
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"cannot load the model '{model_name}': {cause}") from error
+
+
+@functools.lru_cache(maxsize=1)
+def _load(model_name: str, revision: str | None) -> Any:
+    import_extra("torch", "deep", _PURPOSE)
+    transformers = import_extra("transformers", "deep", _PURPOSE)
+    with _naming(model_name):
+        model = transformers.AutoModel.from_pretrained(
+            model_name, revision=pinned_revision(model_name, revision)
+        )
     if not model.config.model_type.startswith("dino") or not hasattr(model.config, "patch_size"):
         raise InputError(
             f"'{model_name}' is a {model.config.model_type} model; deep features need a vision "
@@ -101,14 +125,16 @@ class Patches:
         )
 
 
-def deep_patches(rgb_planes: np.ndarray, inside: np.ndarray | None, model_name: str) -> Patches:
+def deep_patches(
+    rgb_planes: np.ndarray, inside: np.ndarray | None, model_name: str, revision: str | None = None
+) -> Patches:
     """Run a model, named on the Hugging Face hub or saved in a folder, on each slice.
 
     `rgb_planes` is (3, Z, Y, X), or (1, Z, Y, X) for gray, from 0 to 1.
     """
     if len(rgb_planes) not in (1, 3):
         raise InputError(f"{_PURPOSE} needs a gray or RGB image, not {len(rgb_planes)} channels")
-    model = _load(str(model_name))
+    model = _load(str(model_name), revision)
     mask = np.ones(rgb_planes.shape[1:], bool) if inside is None else inside
     with threadpool_limits(thread_count(), "openmp"):
         slices = [_slice_features(model, rgb_planes[:, z], mask[z]) for z in range(len(mask))]

@@ -15,7 +15,7 @@ from fcmseg.core.images import FeatureImage, Indices, MaskedImage, exclude, to_p
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features import color
 from fcmseg.features.bit_depth import Peak, check_pooled
-from fcmseg.features.deep import deep_patches
+from fcmseg.features.deep import DEFAULT_MODEL, deep_patches, pinned_revision
 from fcmseg.features.texture import texture_planes
 from fcmseg.image import white_level
 
@@ -46,6 +46,9 @@ class Features:
         For "deep": a name on the Hugging Face hub, or a folder.
     array : ndarray
         For "own": the image's spatial shape, with features on an optional last axis.
+    revision : str or None
+        For "deep": the model's commit, tag or branch on the hub. The default model is pinned to one
+        commit. Results and stored models record the commit that was used.
 
     Examples
     --------
@@ -57,8 +60,9 @@ class Features:
     scaling: str | None = None
     pca: int | None = None
     position: float = 0.0
-    model: str = "facebook/dinov2-small"
+    model: str = DEFAULT_MODEL
     array: np.ndarray | None = field(default=None, repr=False, compare=False)
+    revision: str | None = None
 
     def __post_init__(self) -> None:
         if self.array is not None:
@@ -82,7 +86,9 @@ class Features:
     def parameters(self) -> dict[str, Any]:
         stored = {"kind": self.kind, "scaling": self.scaling, "position": float(self.position)}
         stored["pca"] = self.pca and int(self.pca)
-        return stored | ({"model": str(self.model)} if self.kind == "deep" else {})
+        return stored | (
+            {"model": str(self.model), "revision": self.revision} if self.kind == "deep" else {}
+        )
 
     @property
     def pointwise(self) -> bool:
@@ -163,7 +169,8 @@ class FeatureScaler:
         low, span = (0.0, self.white(image)) if self.whites else self.input_range
         planes = to_planes(self.channels(image), low, span)
         if self.features.kind == "deep":
-            return replace(image, features=deep_patches(planes, image.mask, self.features.model))
+            model = self.features.model, self.features.revision
+            return replace(image, features=deep_patches(planes, image.mask, *model))
         planes = texture_planes(color.to_lab(planes) if self.whites else planes, image.mask)
         return replace(image, features=np.moveaxis(planes, 0, -1))
 
@@ -314,6 +321,10 @@ def _unscaled_for(parts: list[_Description], features: Features, name: str) -> F
         features = replace(features, kind="lab" if is_color else "raw")
     elif kind in ("lab", "hsv", "gray") and not is_color:
         raise InputError(f"{name}: features={kind!r} needs an RGB image")
+    elif kind == "deep":
+        features = replace(
+            features, revision=pinned_revision(str(features.model), features.revision)
+        )
     dtypes = tuple(dict.fromkeys(part.dtype for part in parts))
     if is_color:
         whites = {dtype: max(p.white for p in parts if p.dtype == dtype) for dtype in dtypes}

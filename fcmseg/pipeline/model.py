@@ -17,7 +17,7 @@ from fcmseg.cluster.samples import Samples, class_means
 from fcmseg.core.dataset import SCALE_SAMPLE_SIZE, Dataset, Parts
 from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.errors import InputError, warn
-from fcmseg.features.bit_depth import Peak, scale_doubts
+from fcmseg.features.bit_depth import scale_doubts
 from fcmseg.features.scaler import FeatureScaler
 from fcmseg.image import AUTO, Auto
 from fcmseg.methods.base import Maps, Method, OneImageMethod, TrainingData
@@ -170,11 +170,15 @@ class Model:
 
     def _scale_doubts(self, parts: Parts) -> tuple[str, ...]:
         """Compare an image's values with the centers, to notice another bit depth."""
-        image = parts.sampled(1).example
-        self.scaler.channels(image)  # Other channels are the plainer error.
-        peak = Peak.of(image.data[image.sample(SCALE_SAMPLE_SIZE)], image.max_value)
-        centers, dtype = self.values * self.scaler.white(image), image.data.dtype.name
-        return scale_doubts(image.name, dtype, peak, self.scaler.dtypes, centers)
+        image, scaler = parts.example, self.scaler
+        scaler.channels(image)  # Other channels are the plainer error.
+        if not self.method.keeps_units:
+            return ()
+        drawn = parts.sampled(1).map(
+            lambda part: scaler.channels(part)[part.sample(SCALE_SAMPLE_SIZE)]
+        )
+        centers = self.values * scaler.white(image)
+        return scale_doubts(image.name, np.vstack(list(drawn)), centers, scaler.dtypes)
 
 
 def check_shareable(method: Method) -> None:

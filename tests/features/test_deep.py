@@ -113,3 +113,18 @@ def test_the_clustering_loss_is_a_divergence(torch):
     u = torch.tensor([[0.5, 0.5], [0.25, 0.75]])
     assert clustering_loss(u, u).item() == pytest.approx(0, abs=1e-7)
     assert clustering_loss(u, torch.eye(2)).item() == pytest.approx(np.log(2 * 4 / 3) / 2)
+
+
+def test_the_commit_of_a_model_on_the_hub_is_recorded_and_used_again(tiny, tmp_path, monkeypatch):
+    hub, asked, load = pytest.importorskip("huggingface_hub"), [], deep._load
+    monkeypatch.setattr(
+        hub, "hf_hub_download", lambda *_, revision: f"snapshots/{revision or 'c0ffee'}/config.json"
+    )
+    monkeypatch.setattr(
+        deep, "_load", lambda name, revision: asked.append(revision) or load(tiny.model, None)
+    )
+    result = fcmseg.segment(disk_photo()[0], features=Features("deep", model="lab/dino"))
+    result.model.save(tmp_path / "model.json")
+    fcmseg.load_model(tmp_path / "model.json").segment(disk_photo()[0])
+    assert asked == [result.options["features"]["revision"]] * 2 == ["c0ffee"] * 2
+    assert len(deep.pinned_revision(Features().model, None)) == 40
