@@ -21,7 +21,7 @@ from fcmseg.methods.base import TrainingData
 from fcmseg.methods.fcm import FCM
 from fcmseg.pipeline import model_file
 from fcmseg.pipeline.model import Model
-from fcmseg.pipeline.sources import extract_features, many_inputs
+from fcmseg.pipeline.sources import encode_and_denoise, many_inputs
 from fcmseg.runtime.threads import using_threads
 
 FORMAT = "fcmseg-sums"
@@ -100,7 +100,7 @@ def site_sums(
     sums = np.zeros(())
     with using_threads(n_threads):
         for given in many_inputs(images, mask, channel_axis=channel_axis):
-            features = extract_features(model.load(given, n_threads), model.method, model.scaler)
+            features = encode_and_denoise(model.load(given, n_threads), model.method, model.scaler)
             data = TrainingData(features, model.scaler, model.n_classes)
             sums = sums + data.sums(model.method.rule({}), model.fit.centers)
     answer = {"model": model.to_dict(), "sums": sums.tolist()}

@@ -36,7 +36,11 @@ class Rule:
         return True
 
     def sums(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
-        """Return (c, p + 2): each class's sums of a x and a = w u^m, and part of the objective."""
+        """Sweep once over the samples x, with their weights w and memberships u.
+
+        Return a row for each class. It holds sum(w u^m x) for each of the p features, then
+        sum(w u^m), then a number that adds up to the objective over all rows.
+        """
         p = len(samples.x)
         rows = np.zeros((count_blocks(len(samples)), len(centers), p + 2 + self.n_further_sums(p)))
         self._sweep(samples, centers, rows, NO_MEMBERSHIPS, NO_LABELS)

@@ -23,7 +23,7 @@ from fcmseg.pipeline.counting import choose_count, data_for_counting
 from fcmseg.pipeline.options import Options
 from fcmseg.pipeline.sources import (
     Input,
-    extract_features,
+    encode_and_denoise,
     find_foreground,
     load_dataset,
     normalize,
@@ -143,7 +143,7 @@ def suggest_classes(
             normalize(images, chosen, options.features), options.features, 2
         )
         scaler = chosen.adjust_scaler(scaler)
-        data = TrainingData(extract_features(images, chosen, scaler), scaler, 2)
+        data = TrainingData(encode_and_denoise(images, chosen, scaler), scaler, 2)
         data = data_for_counting(images, data, chosen)
         count, coreset = choose_count(data, chosen, random_state, max_classes), data.coreset
     notes = next(iter(images)).example.notes + notes

@@ -1,10 +1,12 @@
 """The methods, and what is needed to write another one. See docs/architecture.md."""
 
 from fcmseg.brain.contrasts import is_mr_volume
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import Rule
 from fcmseg.core.steps import SKIP, Step
 from fcmseg.image import Image
 from fcmseg.methods.autoencoder import Autoencoder
-from fcmseg.methods.base import METHODS, Maps, Method, make_method, register
+from fcmseg.methods.base import METHODS, Maps, Method, TrainingData, make_method, register
 from fcmseg.methods.fcm import FCM
 from fcmseg.methods.filtered import FCMS, FRFCM, EnFCM
 from fcmseg.methods.gmm import GMM
@@ -32,6 +34,7 @@ __all__ = [
     "SKIP",
     "Autoencoder",
     "EnFCM",
+    "Fit",
     "KMeans",
     "KMedians",
     "KMedoids",
@@ -41,8 +44,10 @@ __all__ = [
     "Method",
     "Noise",
     "Regions",
+    "Rule",
     "Spatial",
     "Step",
+    "TrainingData",
     "default_method",
     "make_method",
     "register",

@@ -27,7 +27,7 @@ from fcmseg.pipeline import model_file
 from fcmseg.pipeline.options import Options
 from fcmseg.pipeline.sources import (
     Input,
-    extract_features,
+    encode_and_denoise,
     find_foreground,
     load_dataset,
     normalize,
@@ -119,7 +119,7 @@ class Model:
             images = self.load(Input(image, mask, channel_axis, spacing, unit), n_threads, progress)
             model = replace(self, warnings=self.warnings + self._scale_doubts(*images))
             report("Segmenting")
-            features = extract_features(images, self.method, self.scaler)
+            features = encode_and_denoise(images, self.method, self.scaler)
             [maps] = features.then(self.assign, self.method.neighborhood)
             del features  # They make room for the full-size maps.
             result = replace(model.result(maps), model=self)

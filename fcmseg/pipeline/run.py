@@ -19,7 +19,7 @@ from fcmseg.pipeline.model import Model, check_shareable, fit_model
 from fcmseg.pipeline.options import Options
 from fcmseg.pipeline.sources import (
     Input,
-    extract_features,
+    encode_and_denoise,
     find_foreground,
     load_dataset,
     many_inputs,
@@ -58,14 +58,14 @@ def run_pipeline(
     report("Normalizing")
     images = normalize(images, method, options.features)
 
-    report("Computing features")
+    report("Scaling")
     scaler, images = fit_scaler(images, options.features, n_classes or 2)
     scaler = method.adjust_scaler(scaler)
     if isinstance(method, OneImageMethod):
         return _segment_alone(images, method, scaler, options)
 
-    report("Denoising")
-    data = TrainingData(extract_features(images, method, scaler), scaler, n_classes or 2)
+    report("Computing features")
+    data = TrainingData(encode_and_denoise(images, method, scaler), scaler, n_classes or 2)
 
     report("Fitting")
     if n_classes is None:

@@ -1,4 +1,7 @@
-"""Opens the user's inputs. This is the one place that chooses between memory and chunks."""
+"""Takes the user's inputs into the pipeline, and an image in memory back out of it.
+
+This is the one place that chooses between memory and chunks.
+"""
 
 from __future__ import annotations
 
@@ -174,7 +177,7 @@ def normalize(images: Dataset, method: Method, features: Features) -> Dataset:
     return images.each(lambda image: image.run(method.steps, "normalize").packed(reach))
 
 
-def extract_features(images: Dataset, method: Method, scaler: FeatureScaler) -> Dataset:
+def encode_and_denoise(images: Dataset, method: Method, scaler: FeatureScaler) -> Dataset:
     """Turn the values into features, and run the method's denoise steps on them."""
     return images.each(lambda image: image.then(scaler.encode).run(method.steps, "denoise"))
 
