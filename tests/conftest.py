@@ -22,3 +22,20 @@ def data():
 @pytest.fixture(scope="session")
 def samples():
     return ROOT / "sample_images"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a line of the `fcmseg` command in an empty folder, and checks its exit status."""
+    from fcmseg.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return run

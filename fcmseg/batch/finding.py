@@ -8,14 +8,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
+from glob import glob
 from pathlib import Path
 
+from fcmseg.batch.label_images import label_images
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
 from fcmseg.errors import InputError, MissingExtraError
+from fcmseg.io.detached import data_files
 from fcmseg.io.formats import format_of, is_zarr, natural_key, split_name
 from fcmseg.io.joining import Combine
-from fcmseg.outputs.identity import companions
+from fcmseg.outputs.identity import real
 from fcmseg.outputs.record import read_record
 
 _FEWEST_SLICES_FOR_HINT = 5
@@ -23,11 +26,15 @@ _FEWEST_SLICES_FOR_HINT = 5
 
 @dataclass
 class Found:
-    """The inputs of a run, the files left out with the reason, and advice."""
+    """The inputs of a run, the files left out with the reason, and advice.
+
+    `listings` has all files of each folder that was searched.
+    """
 
     sources: list[Source] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
+    listings: dict[Path, list[Path]] = field(default_factory=dict)
 
 
 @dataclass
@@ -49,21 +56,33 @@ def find_inputs(
 ) -> Found:
     """Find the images among files and folders. A path that is missing fails when it is read."""
     found = Found()
+    inputs = [path for word in inputs for path in expanded(word)]
     groups = _groups(inputs, recursive, found)
     reserved = _label_files(groups, settings)
     for group in groups:
         if group.whole or len(inputs) > 1 or include:  # One file that is named alone is meant.
             _sift(group, reserved, include, found)
+    # Files that are given by name as channels are all meant.
+    _drop_label_images([g for g in groups if g.whole or combine != "channels"], found)
     groups = [group for group in groups if group.files]
     if combine == "channels":
         found.sources = _as_channels(groups, inputs, found)
     else:
         sources = (s for group in groups for s in _sources(group, combine == "slices", found))
         found.sources = list(
-            {(s.paths[0].parent.resolve(), s.paths[0].name): s for s in sources}.values()
+            {(real(s.paths[0].parent), s.paths[0].name): s for s in sources}.values()
         )
     found.sources = _apart(found.sources)
     return found
+
+
+def expanded(path: Path) -> list[Path]:
+    """The files that a pattern such as *.png stands for. Windows' shells leave this to programs."""
+    if os.path.lexists(path):
+        return [path]
+    # Windows users expect only * and ? to be special, as in scans[old]/*.png.
+    matches = glob(str(path).replace("[", "[[]"))  # noqa: PTH207 (takes absolute patterns)
+    return sorted(map(Path, matches), key=natural_key) or [path]
 
 
 def _groups(inputs: Sequence[Path], recursive: bool, found: Found) -> list[_Group]:
@@ -89,13 +108,14 @@ def _walk(
     except OSError:
         yield _Group([folder], subfolder.parent)  # Reading it fails, at no cost to the others.
         return
+    found.listings[folder] = entries
     if files := [path for path in entries if not _is_folder(path)]:
         yield _Group(files, subfolder, whole=True)
-    above |= {folder.resolve()}
+    above |= {real(folder)}
     for child in filter(_is_folder, entries):
         if not recursive:
             found.skipped.append(((subfolder / child.name).as_posix(), "a folder; add --recursive"))
-        elif child.resolve() not in above:  # A link can lead back up.
+        elif real(child) not in above:  # A link can lead back up.
             yield from _walk(child, subfolder / child.name, recursive, found, above)
 
 
@@ -103,10 +123,10 @@ def _label_files(groups: list[_Group], settings: BatchSettings) -> dict[Path, st
     """Masks and markers often lie among the images."""
     sources = (Source.of_file(path, group.subfolder) for group in groups for path in group.files)
     return {
-        path.resolve(): f"used as {role}"
+        real(path): f"used as {role}"
         for source in sources
         for role, path in settings.label_files(source).items()
-        if path.resolve() != source.paths[0].resolve()
+        if real(path) != real(source.paths[0])
     }
 
 
@@ -118,7 +138,7 @@ def _outputs_in(folder: Path) -> set[str]:
 def _sift(group: _Group, reserved: dict[Path, str], include: Sequence[str], found: Found) -> None:
     """Take out of the group what is not an image to segment."""
     outputs = _outputs_in(group.files[0].parent)
-    voxels = {file for path in group.files for file in companions(path)}
+    voxels = {file for path in group.files for file in data_files(path) if file != path}
     files, group.files = group.files, []
     for path in files:
         if path.name in outputs:
@@ -126,16 +146,26 @@ def _sift(group: _Group, reserved: dict[Path, str], include: Sequence[str], foun
         elif path in voxels:
             reason = "read through its header file"
         else:
-            reason = reserved.get(path.resolve()) or _unwanted(path, group, include)
+            reason = reserved.get(real(path)) or _unwanted(path, group, include)
         if reason:
             found.skipped.append(((group.subfolder / path.name).as_posix(), reason))
         else:
             group.files.append(path)
 
 
+def _drop_label_images(groups: list[_Group], found: Found) -> None:
+    """A mask is no image to segment, and it would take a class of its own in a pooled fit."""
+    labels = label_images({path: group.subfolder for group in groups for path in group.files})
+    for group in groups:
+        for path in filter(labels.__contains__, group.files):
+            reason = "a mask or label image; to segment it, give it alone"
+            found.skipped.append(((group.subfolder / path.name).as_posix(), reason))
+        group.files = [path for path in group.files if path not in labels]
+
+
 def _unwanted(path: Path, group: _Group, include: Sequence[str]) -> str | None:
     names = (path.name, (group.subfolder / path.name).as_posix())
-    if include and not any(fnmatch(name, glob) for name in names for glob in include):
+    if include and not any(fnmatch(name, pattern) for name in names for pattern in include):
         return "not matched by --include"
     return "not a known image format" if group.whole and _format(path) is None else None
 
@@ -226,7 +256,7 @@ def _as_channels(groups: list[_Group], inputs: Sequence[Path], found: Found) -> 
 def _apart(sources: list[Source]) -> list[Source]:
     """Give equal names from different folders the part of their path that tells them apart."""
     counts = Counter(source.label for source in sources)
-    homes = {s: s.paths[0].parent.resolve() for s in sources if counts[s.label] > 1}
+    homes = {s: real(s.paths[0].parent) for s in sources if counts[s.label] > 1}
     if not homes:
         return sources
     top = os.path.commonpath(list(homes.values()))

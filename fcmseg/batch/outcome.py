@@ -17,6 +17,8 @@ class Outcome:
     job: Job
     status: Literal["done", "unchanged", "failed"]
     error: str | None = None
+    repair: str | None = None  # What was wrong with the earlier record.
+    folder_warnings: tuple[str, ...] = ()  # From comparing it with the folder's other results.
 
     @property
     def label(self) -> str:
@@ -24,7 +26,8 @@ class Outcome:
 
     def record(self) -> Record:
         """The run record, which a failed input does not have."""
-        return {} if self.error else read_record(self.job.record) or {}
+        record = None if self.error else read_record(self.job.record)
+        return record if record and "fault" not in record else {}
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Run:
     outcomes: list[Outcome]
     table: Path
     report: Path
+    model: Path | None = None  # The file of a pooled fit.
 
 
 def failure(job: Job, error: Exception) -> Outcome:

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 import fcmseg
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
 from fcmseg.io.formats import is_zarr
-from fcmseg.outputs.identity import belongs_to_another, content_checksum, digest, identity_of
-from fcmseg.outputs.names import Names, candidates
+from fcmseg.outputs.identity import (
+    belongs_to_another,
+    content_checksum,
+    digest,
+    identity_of,
+    stamp_of,
+)
+from fcmseg.outputs.names import Names, candidates, thumbnail_of
 from fcmseg.outputs.record import Record, read_record, record_path, write_record
 
 
@@ -23,6 +31,7 @@ class Job:
     folder: Path
     names: Names
     identity: Record
+    stamp: str | None  # The input's times of change, from just before its checksum was taken.
 
     @property
     def content(self) -> str | None:
@@ -35,9 +44,22 @@ class Job:
 
     @property
     def thumbnail(self) -> Path:
-        return self.folder / ".thumbnails" / f"{self.names.stem}.jpg"
+        return thumbnail_of(self.record)
 
-    def describe(self, settings: BatchSettings, shared: object) -> Record:
+    def refreshed(self) -> Job:
+        """The job with a new checksum, if its input has changed since it was planned."""
+        if (stamp := stamp_of(self.source.paths)) == self.stamp:
+            return self
+        return replace(self, identity=identity_of(self.source.paths), stamp=stamp)
+
+    def name_choices(self) -> Iterator[Names]:
+        """The planned names, and then others in case a run beside this one takes them first."""
+        stems = candidates(self.source.name, self.source.suffix, self.names.bids)
+        return (replace(self.names, stem=s) for s in dropwhile(self.names.stem.__ne__, stems))
+
+    def describe(
+        self, settings: BatchSettings, model_checksum: str | None = None, pool: str | None = None
+    ) -> Record:
         """The record's `input`. Its fingerprint changes with all that changes the outputs."""
         labels = settings.label_files(self.source)
         fingerprint = digest(
@@ -47,7 +69,7 @@ class Job:
             {role: content_checksum((path,)) for role, path in labels.items()},
             (sorted(settings.options.items()), settings.geometry, settings.mask is False),
             (sorted(settings.save), settings.format),
-            shared,
+            (model_checksum, pool),
         )
         # DICOM files are named by their UIDs, which identify the patient's study.
         series = self.source.combine == "slices"
@@ -56,6 +78,8 @@ class Job:
             "paths": [str(path) for path in paths],
             "combine": self.source.combine,
             **{role: str(path) for role, path in labels.items()},
+            "model": settings.model and str(settings.model),
+            "model_checksum": model_checksum,
             **self.identity,
             "fingerprint": fingerprint,
         }
@@ -67,6 +91,11 @@ class Job:
         files = [self.thumbnail, *(self.folder / name for name in record["files"])]
         present = all(is_zarr(file) or (file.is_file() and file.stat().st_size) for file in files)
         return present and record["input"].get("fingerprint") == described["fingerprint"]
+
+    def content_differs(self) -> bool:
+        """Whether the input is no longer the one that its record describes."""
+        earlier = (read_record(self.record) or {}).get("input", {})
+        return self.content not in (None, earlier.get("checksum"))
 
     def note_move(self, described: Record) -> None:
         """Follow an unchanged input to its new place, so that a later edit is still known as it."""
@@ -86,9 +115,9 @@ def plan(sources: list[Source], output: Path, bids: bool) -> list[Job]:
     )
     jobs, taken = [], set()
     for source in sources:
-        identity = identity_of(source.paths)
+        stamp, identity = stamp_of(source.paths), identity_of(source.paths)
         for rank, name in enumerate(candidates(source.name, source.suffix, bids)):
-            job = Job(source, output / source.subfolder, Names(name, bids), identity)
+            job = Job(source, output / source.subfolder, Names(name, bids), identity, stamp)
             rivals = wishes[key(source, name)] - (rank == 0)
             used = key(source, name) in taken or belongs_to_another(job.record, identity)
             if not rivals and not used:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fcmseg
+from fcmseg.batch.pooled_files import is_model
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
 from fcmseg.core.images import MaskedImage
 from fcmseg.errors import InputError
 from fcmseg.io import as_image, read_labels
-from fcmseg.outputs.record import starts_with
 from fcmseg.runtime.messages import one_line
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 # What one input can raise without being a fault of ours.
 INPUT_ERRORS = (ValueError, OSError, MemoryError)
-MODEL_MARK = '"format": "fcmseg-model"'
 
 
 def usable(
@@ -50,7 +49,7 @@ def fit_pooled(sources: list[Source], settings: BatchSettings) -> Model:
 
 
 def check_model_path(path: Path) -> None:
-    if path.exists() and not starts_with(path, MODEL_MARK):
+    if path.exists() and not is_model(path):
         raise InputError(
             f"{path} exists and is not a model; choose another name, such as model.json"
         )

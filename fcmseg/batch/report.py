@@ -1,44 +1,68 @@
-"""report.html: one self-contained page to check a run on."""
+"""report.html: one self-contained page to check a folder on, with the doubtful results first."""
 
 from __future__ import annotations
 
+import os
 from base64 import b64encode
-from collections.abc import Iterator
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
 import fcmseg
-from fcmseg.batch.outcome import Outcome
-from fcmseg.outputs.record import sparing_edits, unclaimed
+from fcmseg.batch.results import Result
+from fcmseg.outputs.disk import sparing_edits, starts_with, unclaimed
+from fcmseg.outputs.names import thumbnail_of
 from fcmseg.palette import label_colors
 from fcmseg.runtime.messages import printable
 
+# A card takes about 18 KB. The results beyond this many get a line of text and a link.
+MOST_CARDS = 200
+_MARK = '<meta name="generator" content="fcmseg">'
 
-def write_report(outcomes: list[Outcome], skipped: list[tuple[str, str]], folder: Path) -> Path:
-    path = unclaimed(folder / "report.html", '<meta name="generator" content="fcmseg">')
-    groups: dict[str, list[Outcome]] = {"failed": [], "doubtful": [], "fine": []}
-    for outcome in outcomes:
-        record = outcome.record()
-        doubtful = record and (record["warnings"] or not record["converged"])
-        groups["doubtful" if doubtful else "fine" if record else "failed"].append(outcome)
+
+def write_report(
+    results: list[Result],
+    failed: list[tuple[str, str]],
+    skipped: list[tuple[str, str]],
+    folder: Path,
+) -> Path:
+    """Write the page. `failed` and `skipped` hold names, each with its reason."""
+    path = unclaimed(folder / "report.html", partial(starts_with, mark=_MARK))
+    ranked = sorted(results, key=_doubt, reverse=True)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["printable"] = printable
-    template = environment.from_string(
-        (files(__package__) / "report.html.jinja").read_text("utf-8")
+    environment.filters.update(
+        printable=printable, thumbnail=partial(_thumbnail, folder), link=_link
     )
-    colors = [f"#{color.tobytes().hex()}" for color in label_colors()]
-    page = template.generate(
-        **groups, skipped=skipped, cards=_cards, colors=colors, version=fcmseg.__version__
+    template = (files(__package__) / "report.html.jinja").read_text("utf-8")
+    page = environment.from_string(template).generate(
+        failed=failed,
+        doubtful=[result for result in ranked if _doubt(result)[0]],
+        fine=[result for result in results if not _doubt(result)[0]],
+        pictured={result.path for result in ranked[:MOST_CARDS]},
+        skipped=skipped,
+        colors=[f"#{color.tobytes().hex()}" for color in label_colors()],
+        version=fcmseg.__version__,
     )
     with sparing_edits(path) as stream:
         stream.writelines(piece.encode(errors="backslashreplace") for piece in page)
     return path
 
 
-def _cards(outcomes: list[Outcome]) -> Iterator[dict[str, Any]]:
-    for outcome in outcomes:
-        thumbnail = b64encode(outcome.job.thumbnail.read_bytes()).decode()
-        yield {**outcome.record(), "label": outcome.label, "thumbnail": thumbnail}
+def _doubt(result: Result) -> tuple[int, float]:
+    """More warnings rank higher, and then a greater distance from the other images."""
+    return len(result.warnings) or int(not result.record["converged"]), result.distance
+
+
+def _thumbnail(folder: Path, result: Result) -> str:
+    path = thumbnail_of(folder / result.path)
+    return b64encode(path.read_bytes()).decode() if path.exists() else ""
+
+
+def _link(result: Result) -> str:
+    """The relative address of the overlay, or of the thumbnail if no overlay was saved."""
+    names = (name for name in result.record["files"] if name.endswith("_overlay.png"))
+    path = next(map(result.path.with_name, names), thumbnail_of(result.path))
+    return quote(os.fsencode(path.as_posix()))

@@ -2,50 +2,50 @@
 
 from __future__ import annotations
 
-import csv
-import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fcmseg.batch.outcome import Outcome
-from fcmseg.outputs.record import sparing_edits, unclaimed
-from fcmseg.runtime.messages import printable
+from fcmseg.batch.results import Result
+from fcmseg.outputs.disk import sparing_edits, starts_with, unclaimed
+from fcmseg.outputs.tables import write_csv
 
 _FIRST = ("file", "label", "name", "pixels", "share", "hard_size", "soft_size", "unit")
-_LAST = ("mean_uncertainty", "method", "converged", "warnings")
+_LAST = ("mean_uncertainty", "method", "converged", "warnings", "model", "record")
 _PER_CHANNEL = ("center", "spread")
 
 
-def write_table(outcomes: list[Outcome], folder: Path) -> Path:
-    path = unclaimed(folder / "summary.csv", ",".join(_FIRST))
-    centers = (outcome.record().get("centers", [[]])[0] for outcome in outcomes)
-    n_channels = max(map(len, centers), default=0)
-    if not n_channels and path.exists():  # Nothing was segmented, so the earlier rows still hold.
-        return path
+def write_table(results: list[Result], models: dict[str, Path], folder: Path) -> Path:
+    """Write summary.csv. `models` has the folder's pooled models by their checksums."""
+    n_channels = max((len(r.record["classes"][0]["center"]) for r in results), default=0)
     endings = [f"_{i + 1}" for i in range(n_channels)] if n_channels > 1 else [""]
     columns = [*_FIRST, *(key + ending for key in _PER_CHANNEL for ending in endings), *_LAST]
-    with sparing_edits(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
-        writer = csv.DictWriter(text, columns, extrasaction="ignore")
-        writer.writeheader()
-        for outcome in outcomes:
-            writer.writerows(_rows(outcome, endings))
+    rows = (row for result in results for row in _rows(result, models, endings))
+    return replace_table(folder / "summary.csv", columns, rows)
+
+
+def replace_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Path:
+    """Write a table that no record lists. Its first three columns show that it is ours."""
+    path = unclaimed(path, partial(starts_with, mark=",".join(columns[:3]) + ","))
+    with sparing_edits(path) as stream:
+        write_csv(stream, columns, rows)
     return path
 
 
-def _rows(outcome: Outcome, endings: list[str]) -> Iterator[dict[str, Any]]:
-    record = outcome.record()
-    for row in record.get("classes", ()):
-        row |= {key: record[key] for key in ("method", "converged")}
-        row |= {"file": outcome.label, "warnings": "; ".join(record["warnings"])}
+def _rows(result: Result, models: dict[str, Path], endings: list[str]) -> Iterator[dict[str, Any]]:
+    record = result.record
+    pooled = models.get(record["input"].get("model_checksum"))
+    common = {
+        "file": result.label,
+        "method": record["method"],
+        "converged": record["converged"],
+        "warnings": "; ".join(result.warnings),
+        "model": pooled.name if pooled else record["input"].get("model"),
+        "record": result.path.as_posix(),
+    }
+    for row in record["classes"]:
+        cells = row | common
         for key in _PER_CHANNEL:
-            row |= {key + ending: value for ending, value in zip(endings, row[key], strict=False)}
-        yield {key: _cell(value) for key, value in row.items()}
-
-
-def _cell(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    # A spreadsheet would run such text as a formula.
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+            cells |= {key + ending: value for ending, value in zip(endings, row[key], strict=False)}
+        yield cells

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import sys
 import warnings
@@ -40,6 +41,9 @@ def _top(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 if all was done, 1 if an input failed, and 2 for wrong usage."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A legacy code page lacks most scripts.
+            stream.reconfigure(errors="backslashreplace")
     # Decoders log and warn about harmless quirks. What matters is raised, or is in the result.
     for library in ("imagecodecs", "tifffile", "highdicom"):
         logging.getLogger(library).addHandler(logging.NullHandler())

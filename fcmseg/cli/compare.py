@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -67,25 +66,22 @@ def compare(
 
 def _write(comparison: Comparison, source: Path, folder: Path) -> tuple[Path, Path]:
     """The figure and the table. A record beside them guards them as it does `segment`'s files."""
+    from fcmseg.outputs.disk import staged, unfinished
     from fcmseg.outputs.identity import identity_of
-    from fcmseg.outputs.names import free_names
-    from fcmseg.outputs.record import atomic, claim, record_path, signature, write_record
+    from fcmseg.outputs.names import name_choices, reserved
+    from fcmseg.outputs.record import record_path
+    from fcmseg.outputs.replacing import commit
 
     identity = identity_of([source])
-    stem = free_names(source.absolute(), identity, folder, ending="_comparison").stem
-    record, figure, table = (
-        record_path(folder, stem),
-        folder / f"{stem}.png",
-        folder / f"{stem}.csv",
-    )
     fields: Any = {"input": {"paths": [str(source)], **identity}, **comparison.to_dict()}
-    claim(record, [figure.name, table.name], fields, keep_others=False)
-    with atomic(table) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
-        writer = csv.DictWriter(text, list(comparison.table[0]))
-        writer.writeheader()
-        writer.writerows(fields["table"])
-    with atomic(figure) as stream:
-        comparison.plot().savefig(stream, format="png")
-    files = {path.name: signature(path) for path in (figure, table)}
-    write_record(record, {**fields, "complete": True, "files": files})
+    choices = name_choices(source.absolute(), folder, bids=False, ending="_comparison")
+    with reserved(folder, choices, identity) as names:
+        figure, table = folder / f"{names.stem}.png", folder / f"{names.stem}.csv"
+        with staged([figure, table]):
+            with unfinished(table).open("w", encoding="utf-8", newline="") as text:
+                writer = csv.DictWriter(text, list(comparison.table[0]))
+                writer.writeheader()
+                writer.writerows(fields["table"])
+            comparison.plot().savefig(unfinished(figure), format="png")
+            commit(record_path(folder, names.stem), [figure.name, table.name], fields)
     return figure, table

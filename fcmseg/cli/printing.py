@@ -48,7 +48,7 @@ def progress_bar(total: int) -> Iterator[Callable[[], None]]:
 
     from fcmseg.runtime.console import stderr_console
 
-    columns = (SpinnerColumn(), *Progress.get_default_columns(), MofNCompleteColumn())
+    columns = (SpinnerColumn("line"), *Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=stderr_console(), transient=True) as progress:
         task = progress.add_task("Segmenting", total=total)
         yield lambda: progress.advance(task)

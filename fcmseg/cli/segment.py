@@ -79,6 +79,9 @@ def segment(
             advance()
 
         run = run_batch(found, output, settings, report)
+    for outcome in run.outcomes:
+        for warning in outcome.folder_warnings:
+            complain(f"{outcome.label}: {warning}", "warning")
     if as_json:
         print_json(_as_dict(run, found))
     else:
@@ -111,6 +114,8 @@ def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
 def _print_doubts(outcome: Outcome) -> None:
     if outcome.error:
         complain(outcome.error)
+    if outcome.repair:
+        complain(outcome.repair, "warning")
     for warning in outcome.record().get("warnings", ()):
         complain(f"{outcome.label}: {warning}", "warning")
 
@@ -140,17 +145,22 @@ def _print_summary(run: Run, found: Found) -> None:
         + f" (method: {used})"
         * bool(used)
     )
+    if run.model:
+        say(f"The shared classes are in {run.model}")
     say(f"See {run.table} and {run.report}")
 
 
 def _as_dict(run: Run, found: Found) -> dict[str, Any]:
     return {
-        "results": [
-            {"file": outcome.label, "status": outcome.status, "error": outcome.error}
-            | outcome.record()
-            for outcome in run.outcomes
-        ],
+        "results": list(map(_outcome_as_dict, run.outcomes)),
         "skipped": [{"file": name, "reason": reason} for name, reason in found.skipped],
         "summary": str(run.table),
         "report": str(run.report),
+        "model": run.model and str(run.model),
     }
+
+
+def _outcome_as_dict(outcome: Outcome) -> dict[str, Any]:
+    if record := outcome.record():
+        record["warnings"] += outcome.folder_warnings
+    return {"file": outcome.label, "status": outcome.status, "error": outcome.error} | record

@@ -30,7 +30,7 @@ def suggest(
 ) -> None:
     """Recommend a number of classes, and show what each validity index prefers."""
     import fcmseg
-    from fcmseg.outputs.record import checksum_path, sparing_edits
+    from fcmseg.outputs.disk import checksum_path, sparing_edits
 
     shared.exclusive(mask=mask, no_mask=no_mask)
     options = shared.fit_options({"method": method, "features": features, "m": m, "seed": seed})

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
@@ -17,10 +15,8 @@ from fcmseg.io import ome_zarr
 from fcmseg.io.formats import split_name, writer_of
 from fcmseg.io.picture import encode_png
 from fcmseg.outputs.choices import CLASS_MAPS, MAPS, MEASURED_MAPS
+from fcmseg.outputs.disk import unfinished
 from fcmseg.outputs.names import Names
-from fcmseg.outputs.record import (
-    unfinished,
-)
 from fcmseg.palette import label_colors
 
 if TYPE_CHECKING:
@@ -84,26 +80,18 @@ def other_writers(
             yield f"{names.of(figure + '_plot')}.{ext or 'png'}", writer
 
 
-@contextmanager
-def staged_stores(result: Any, folder: Path, files: list[MapFile]) -> Iterator[None]:
-    """Write a chunked result's maps in one pass, under hidden names that last for this block.
-
-    A missing chunk reads as zeros, so no store may have its name until it is whole.
-    """
-    parts, targets = [unfinished(folder.absolute() / file.name) for file in files], []
-    try:
-        for part, file in zip(parts, files, strict=True):
-            shutil.rmtree(part, ignore_errors=True)
-            colors = None if file.colors is None else file.colors[: result.n_classes + 1]
-            chunks = result.stored_chunks()
-            store = ome_zarr.create(part, result.image, chunks, colors)
-            targets.append((file.kind, file.at, store))
-        if targets:
-            result.digest(targets)
-        yield
-    finally:
-        for part in parts:
-            shutil.rmtree(part, ignore_errors=True)
+def write_stores(result: Any, folder: Path, files: list[MapFile]) -> None:
+    """Write a chunked result's maps in one pass, under their unfinished names."""
+    targets = []
+    for file in files:
+        colors = None if file.colors is None else file.colors[: result.n_classes + 1]
+        part, chunks = (
+            unfinished(folder.absolute() / file.name),
+            result.stored_chunks(),
+        )
+        targets.append((file.kind, file.at, ome_zarr.create(part, result.image, chunks, colors)))
+    if targets:
+        result.digest(targets)
 
 
 def _map_of(result: Segmentation, kind: str) -> np.ndarray:

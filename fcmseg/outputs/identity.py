@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fcmseg.io.formats import is_zarr, split_name
-from fcmseg.outputs.record import Record, checksum, read_record, signature
+from fcmseg.io.detached import files_read
+from fcmseg.io.formats import is_zarr
+from fcmseg.outputs.disk import checksum, signature
+from fcmseg.outputs.record import Record, read_record
 
-# A header's voxels are in a file of the same name with one of these suffixes.
-_RAW = (".raw", ".raw.gz", ".zraw")
-_COMPANIONS = {
-    ".hdr": (".img",),
-    ".hdr.gz": (".img.gz",),
-    ".nhdr": _RAW,
-    ".mhd": _RAW,
-}
+
+def real(path: Path) -> Path:
+    """The path without links. Unlike `Path.resolve`, this accepts a link that leads to itself."""
+    return Path(os.path.realpath(path))
 
 
 def identity_of(paths: Sequence[Path]) -> Record:
@@ -27,7 +25,7 @@ def identity_of(paths: Sequence[Path]) -> Record:
     except OSError:
         content = None  # Reading it reports the cause.
     # A digest, so that no folder or DICOM UID is recorded. A stack that grows stays the same input.
-    location = digest(*((os.fspath(path.parent.resolve()), path.name) for path in paths[:8]))
+    location = digest(*((os.fspath(real(path.parent)), path.name) for path in paths[:8]))
     return {"checksum": content, "location": location}
 
 
@@ -46,15 +44,21 @@ def content_checksum(paths: Sequence[Path]) -> str:
     """A checksum of everything that reading these files or folders depends on."""
     if len(paths) == 1 and is_zarr(paths[0]):
         return signature(paths[0])
-    files: list[Path] = []
+    return checksum(_files(paths))
+
+
+def stamp_of(paths: Sequence[Path]) -> str | None:
+    """A digest that changes whenever these inputs are written to, even if the change is undone."""
+    try:
+        statuses = [file.stat() for file in _files(paths)]
+    except OSError:
+        return None
+    return digest(*((s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in statuses))
+
+
+def _files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
-        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-        files += filter(Path.exists, companions(path))
-    return checksum(files)
-
-
-def companions(path: Path) -> list[Path]:
-    name, suffix = split_name(path)
-    endings = _COMPANIONS.get(suffix, ())
-    upper = path.suffix.isupper()
-    return [path.with_name(name + (ending.upper() if upper else ending)) for ending in endings]
+        if path.is_dir():
+            yield from sorted(filter(Path.is_file, path.rglob("*")))
+        else:
+            yield from (path, *files_read(path))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 from fcmseg.io.formats import split_name
+from fcmseg.outputs.disk import locked
 from fcmseg.outputs.identity import belongs_to_another
 from fcmseg.outputs.record import Record, record_path
 
@@ -40,6 +42,11 @@ class Names:
         return f"{entities}_label-{tissue}{desc}{rest}_{suffix}"
 
 
+def thumbnail_of(record: Path) -> Path:
+    """Where the report's picture of a result is kept."""
+    return record.parent / ".thumbnails" / f"{record.stem}.jpg"
+
+
 def bids_entities(name: str) -> str:
     """sub-01_ses-2 for sub-01_ses-2_T1w."""
     return re.sub(r"(-[A-Za-z0-9+]+)_[A-Za-z0-9]+$", r"\1", name)
@@ -58,14 +65,21 @@ def candidates(name: str, suffix: str, bids: bool) -> Iterator[str]:
     yield from (f"{stem}_{number}" for number in count(2))
 
 
-def free_names(
-    path: Path | None, identity: Record, folder: Path, bids: bool = False, ending: str = ""
-) -> Names:
-    """The first names for this file, or for an array, that no other input has in the folder."""
+def name_choices(path: Path | None, folder: Path, bids: bool, ending: str = "") -> Iterator[Names]:
+    """The names for the outputs of this file, or of an array, with the best one first."""
     name, suffix = split_name(path) if path else ("image", "")
     choices = (Names(stem + ending, bids) for stem in candidates(name, suffix, bids))
-    usable = (n for n in choices if not belongs_to_another(record_path(folder, n.record), identity))
-    first, second = islice(usable, 2)
+    first, second = islice(choices, 2)
     # A run in which two inputs shared the name has given it to neither.
     used = [record_path(folder, names.record).exists() for names in (first, second)]
-    return second if used == [False, True] else first
+    return chain((second, first) if used == [False, True] else (first, second), choices)
+
+
+@contextmanager
+def reserved(folder: Path, choices: Iterable[Names], identity: Record | None) -> Iterator[Names]:
+    """Lock the first names that no other input has in the folder. None takes the first as is."""
+    for names in choices:
+        with locked(folder / names.record):
+            if not (identity and belongs_to_another(record_path(folder, names.record), identity)):
+                yield names
+                return

@@ -1,9 +1,10 @@
-"""Puts a result's files in place of an earlier run's, and records them."""
+"""Writes a result's files and its record."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,27 +17,19 @@ import fcmseg
 from fcmseg.errors import InputError
 from fcmseg.io.opening import check_writable
 from fcmseg.outputs.choices import DEFAULT_SAVE, checked_format, checked_save, extension_for
+from fcmseg.outputs.disk import staged, unfinished
 from fcmseg.outputs.files import (
     Writer,
     map_files,
     map_writer,
     other_writers,
-    staged_stores,
+    write_stores,
     write_thumbnail,
 )
-from fcmseg.outputs.identity import belongs_to_another, identity_of
-from fcmseg.outputs.names import Names, free_names
-from fcmseg.outputs.record import (
-    Record,
-    atomic,
-    check_free,
-    claim,
-    read_record,
-    record_path,
-    signature,
-    unfinished,
-    write_record,
-)
+from fcmseg.outputs.identity import identity_of, real
+from fcmseg.outputs.names import Names, name_choices, reserved
+from fcmseg.outputs.record import Record, read_record, record_path
+from fcmseg.outputs.replacing import check_free, commit
 from fcmseg.runtime.threads import in_parallel, using_threads
 
 if TYPE_CHECKING:
@@ -51,8 +44,6 @@ def save_result(
     save: str | Iterable[str] = DEFAULT_SAVE,
     format: str | None = None,
     bids: bool = False,
-    source: Record | None = None,
-    thumbnail: Path | None = None,
 ) -> list[Path]:
     """Write a result into a folder, and return the files' paths with the record last.
 
@@ -68,39 +59,55 @@ def save_result(
         By default it follows the input. "zarr" is for a result that is computed in chunks.
     bids : bool
         Use BIDS names.
-    source : dict, optional
-        What the record says about the input.
-    thumbnail : Path, optional
-        Where to put a small JPEG of the overlay.
     """
     folder, image, kinds = Path(folder), result.image, checked_save(save, result.maps)
     home = image.path and Path(os.path.abspath(image.path))  # noqa: PTH100 (keeps links)
-    planned, source = source is not None, source or _source_of(result, home)
-    names = Names(name, bids) if name else free_names(home, source, folder, bids)
-    result, extension = _in_format(result, format)
+    source = _source_of(result, home)
+    choices = [Names(name, bids)] if name else name_choices(home, folder, bids)
+    with reserved(folder, choices, None if name else source) as names:
+        return write_result(result, folder, names, kinds, format, source)
+
+
+def write_result(
+    result: Segmentation,
+    folder: Path,
+    names: Names,
+    kinds: tuple[str, ...],
+    format: str | None,
+    source: Record,
+    *,
+    thumbnail: Path | None = None,
+    verify: Callable[[], object] = lambda: None,
+) -> list[Path]:
+    """Do the work of `save_result`, under names that the caller has `reserved`.
+
+    `source` is what the record says about the input, and `thumbnail` is where a small JPEG of the
+    overlay goes. `verify` is called once all files are written, and may raise to discard them.
+    """
+    image, (result, extension) = result.image, _in_format(result, format)
     path, maps = record_path(folder, names.record), list(map_files(result, kinds, names, extension))
     stores, maps = (maps, []) if extension == "zarr" else ([], maps)
     check_free(path, (store.name for store in stores))  # before a pass that may take hours
-    with using_threads(None), staged_stores(result, folder, stores):
+    with using_threads(None), ExitStack() as stack:
+        stack.enter_context(staged(folder / store.name for store in stores))
+        write_stores(result, folder, stores)
         overlay = result.overlay() if "overlay" in kinds or thumbnail else None
         # The slowest files go first, so that the threads end together.
         writers = dict(other_writers(result, kinds, names, overlay))
         writers |= {file.name: map_writer(result, file) for file in maps}
         written, fields = [*(store.name for store in stores), *writers], _describe(result, source)
-        if image.path and image.path.resolve() in {(folder / n).resolve() for n in written}:
+        if image.path and real(image.path) in {real(folder / file) for file in written}:
             raise InputError(f"{image.path} is the input, and would be overwritten")
-        if planned and belongs_to_another(path, source):
-            raise InputError(f"another run has just saved another input as {path}; run this again")
-        same_fit = (read_record(path) or {}).get("fit_checksum") == fields["fit_checksum"]
-        files = claim(path, written, fields, keep_others=same_fit)
-        for store in (folder / store.name for store in stores):
-            files[store.name] = signature(unfinished(store).rename(store))
         tasks = {folder / file: writer for file, writer in writers.items()}
         if thumbnail and overlay is not None:
             tasks[thumbnail] = partial(write_thumbnail, overlay)
-        sums = _write_all(tasks)
-    files |= {file: sums[folder / file] for file in writers}
-    write_record(path, {**fields, "complete": True, "files": files})
+        stack.enter_context(staged(tasks))
+        _write_all(tasks)
+        verify()
+        same_fit = (read_record(path) or {}).get("fit_checksum") == fields["fit_checksum"]
+        commit(path, written, fields, keep_others=same_fit)
+        if thumbnail:
+            unfinished(thumbnail).replace(thumbnail)
     return [*(folder / file for file in written), path]
 
 
@@ -124,18 +131,21 @@ def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
     return (result, "zarr") if format in (None, "zarr") else _in_format(result.compute(), format)
 
 
-def _write_all(tasks: dict[Path, Writer]) -> dict[Path, str]:
-    """Write on every thread, since the encoders release the GIL. Returns the checksums."""
-    waiting, sums = iter(list(tasks.items())), {}
+def _write_all(tasks: dict[Path, Writer]) -> None:
+    """Write under the unfinished names, on every thread, since the encoders release the GIL."""
+    waiting = iter(list(tasks.items()))
 
-    def work(start: int, stop: int) -> None:
-        for path, writer in waiting:
-            with atomic(path) as stream:
-                writer(stream)
-            sums[path] = signature(path)
+    def work(start: int, stop: int) -> Exception | None:
+        try:
+            for path, writer in waiting:
+                with unfinished(path).open("wb") as stream:
+                    writer(stream)
+        except (OSError, MemoryError) as error:
+            return error  # It is raised once no thread still writes, so that all is cleaned up.
+        return None
 
-    in_parallel(work, len(tasks))
-    return sums
+    for error in filter(None, in_parallel(work, len(tasks))):
+        raise error
 
 
 def _describe(result: Any, source: Record) -> Record:

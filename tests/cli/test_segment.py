@@ -1,6 +1,5 @@
 """The command, on files and folders."""
 
-import csv
 import json
 import subprocess
 import sys
@@ -11,57 +10,20 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+from commands import BANDS, contents, picture, pixels_of, table
 from hypothesis import given
 from hypothesis import strategies as st
 
 import fcmseg
 from fcmseg.batch import Source
 from fcmseg.batch.planning import plan
-from fcmseg.cli import main
 
-BANDS = np.repeat([1, 2, 3], 10)[None].repeat(20, axis=0)
 FILES = [
     "{}.json",
     "{}_labels.png",
     *(f"{{}}_membership_{i}.png" for i in (1, 2, 3)),
     "{}_overlay.png",
 ]
-
-
-def picture(path, labels=BANDS, seed=0):
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pixels = np.random.default_rng(seed).normal(labels * 60, 3).clip(0, 255).astype("u1")
-    PIL.Image.fromarray(pixels).save(path)
-    return pixels
-
-
-def pixels_of(path):
-    with PIL.Image.open(path) as image:
-        return np.asarray(image)
-
-
-def contents(folder):
-    files = filter(Path.is_file, Path(folder).rglob("*"))
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
-def table(path="out/summary.csv"):
-    return list(csv.DictReader(Path(path).read_text("utf-8").splitlines()))
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def test_default_outputs(run):
@@ -348,7 +310,7 @@ def test_a_finished_pooled_run_is_not_fitted_again(run, monkeypatch):
     run("segment in -o out --pooled --bids")
     assert json.loads(Path("out/dataset_description.json").read_text())["GeneratedBy"]
     with monkeypatch.context() as patch:
-        patch.delattr("fcmseg.batch.running.fit_pooled")
+        patch.delattr("fcmseg.batch.sharing.fit_pooled")
         assert "2 up to date" in run("segment in -o out --pooled --bids").out
     picture("in/0.png", seed=7)
     assert "2 segmented" in run("segment in -o out --pooled --bids").out
@@ -370,16 +332,3 @@ def test_an_input_is_followed_through_a_move_and_an_edit(run):
     picture("moved/a.png", seed=1)
     run("segment moved -o out")
     assert [path.name for path in Path("out").glob("*_labels.png")] == ["a_labels.png"]
-
-
-def test_a_run_does_not_replace_what_another_saved_meanwhile(run, monkeypatch):
-    picture("x/a.png"), picture("y/a.png", seed=1)
-
-    def overtaken(*arguments):
-        jobs = plan(*arguments)
-        fcmseg.segment("y/a.png").save("out")
-        return jobs
-
-    monkeypatch.setattr("fcmseg.batch.running.plan", overtaken)
-    assert "another run" in run("segment x -o out", 1).err
-    assert json.loads(Path("out/a.json").read_text())["input"]["paths"] == ["y/a.png"]

@@ -1,0 +1,55 @@
+"""The results in an output folder, read from their records for the table and the report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fcmseg.batch.index import Index
+from fcmseg.io.formats import natural_key
+from fcmseg.outputs.record import Record, read_record
+
+_UNUSED = ("options", "centers")  # Dropped, to keep thousands of records small in memory.
+
+
+@dataclass
+class Result:
+    """One segmented input.
+
+    Attributes
+    ----------
+    label : str
+        What the table calls it.
+    path : Path
+        Its record, below the output folder.
+    warnings : list of str
+        The record's warnings, and then those that come from comparing it with the others.
+    distance : float
+        How far it is from the others, where 1 or more gives a warning.
+    """
+
+    label: str
+    path: Path
+    record: Record
+    warnings: list[str] = field(default_factory=list)
+    distance: float = 0.0
+
+
+def read_results(output: Path, index: Index) -> tuple[list[Result], list[tuple[str, str]]]:
+    """Return the whole results in the order of their names, and each failure with its cause."""
+    results, failures = [], []
+    for entry in index.values():
+        record = None if entry.error or not entry.record else read_record(output / entry.record)
+        if cause := entry.error or (record or {}).get("fault"):
+            failures.append((entry.label, cause))
+        elif entry.record and record and record["complete"] and "classes" in record:
+            kept = {key: value for key, value in record.items() if key not in _UNUSED}
+            results.append(Result(entry.label, Path(entry.record), kept, list(record["warnings"])))
+    # Separate runs can bring inputs of one name, such as each subject's T1.nii.gz.
+    counts = Counter(result.label for result in results)
+    for result in results:
+        if counts[result.label] > 1 and result.record["input"]["paths"]:
+            result.label = Path(result.record["input"]["paths"][0]).as_posix()
+    results.sort(key=lambda result: (natural_key(Path(result.label)), result.path))
+    return results, sorted(failures)

@@ -1,0 +1,73 @@
+"""Segments one input and saves its outputs, unless they are up to date."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import fcmseg
+from fcmseg.batch.outcome import Outcome, failure
+from fcmseg.batch.planning import Job
+from fcmseg.batch.pooling import INPUT_ERRORS
+from fcmseg.batch.settings import BatchSettings
+from fcmseg.batch.sharing import Shared
+from fcmseg.errors import InputError
+from fcmseg.io.opening import check_writable
+from fcmseg.outputs.identity import stamp_of
+from fcmseg.outputs.names import reserved
+from fcmseg.outputs.record import read_record
+from fcmseg.outputs.saving import write_result
+from fcmseg.runtime.threads import using_threads
+
+if TYPE_CHECKING:
+    from fcmseg.pipeline.model import Model
+    from fcmseg.result import Segmentation
+
+
+class _ChangedError(InputError):
+    """The input or its mask was written to while it was being segmented."""
+
+
+def run_job(job: Job, settings: BatchSettings, shared: Shared, n_threads: int) -> Outcome:
+    """Do a job. If its input changes meanwhile, the result is discarded and made once more."""
+    try:
+        with using_threads(n_threads):
+            try:
+                return _attempt(job := job.refreshed(), settings, shared)
+            except _ChangedError:
+                return _attempt(job := job.refreshed(), settings, shared)
+    except INPUT_ERRORS as error:
+        return failure(job, error)
+
+
+def _attempt(job: Job, settings: BatchSettings, shared: Shared) -> Outcome:
+    label_files = list(settings.label_files(job.source).values())
+    stamps = job.stamp, stamp_of(label_files)
+
+    def verify() -> None:
+        if stamps != (stamp_of(job.source.paths), stamp_of(label_files)):
+            raise _ChangedError("it keeps changing; run this again once it is fully written")
+
+    described = job.describe(settings, shared.checksum, shared.inputs)
+    with reserved(job.folder, job.name_choices(), job.identity) as names:
+        job = replace(job, names=names)
+        if job.is_done(described):
+            job.note_move(described)
+            return Outcome(job, "unchanged")
+        fault = (read_record(job.record) or {}).get("fault")
+        result = _segment(job, settings, shared.model)
+        outputs = (job.folder, names, settings.save, settings.format, described)
+        write_result(result, *outputs, thumbnail=job.thumbnail, verify=verify)
+    return Outcome(job, "done", repair=fault and f"{fault}. It was set aside and made anew")
+
+
+def _segment(job: Job, settings: BatchSettings, model: Model | None) -> Segmentation:
+    stored = settings.open(job.source, model.n_classes if model else None)
+    image = stored or job.source.read()
+    options = settings.geometry | settings.label_options(job.source)
+    if stored:
+        check_writable(stored, settings.format)
+        options |= {"n_threads": settings.threads, "progress": settings.progress}
+    if model is None:
+        return fcmseg.segment(image, **settings.options, **options)
+    return model.segment(image, **options)
