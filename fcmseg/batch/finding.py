@@ -89,15 +89,21 @@ def _groups(inputs: Sequence[Path], recursive: bool, found: Found) -> list[_Grou
     groups: list[_Group] = []
     loose = defaultdict(list)
     for path in inputs:
-        if _is_folder(path):
+        if is_folder(path):
             groups += _walk(path, Path(), recursive, found, frozenset())
         else:
             loose[path.parent].append(path)
     return [*map(_Group, loose.values()), *groups]
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return path.is_dir() and not is_zarr(path)
+
+
+def walk_files(folder: Path) -> list[Path]:
+    """Every visible file and Zarr store in a folder and below it."""
+    groups = _walk(folder, Path(), True, Found(), frozenset())
+    return [path for group in groups for path in group.files]
 
 
 def _walk(
@@ -109,10 +115,10 @@ def _walk(
         yield _Group([folder], subfolder.parent)  # Reading it fails, at no cost to the others.
         return
     found.listings[folder] = entries
-    if files := [path for path in entries if not _is_folder(path)]:
+    if files := [path for path in entries if not is_folder(path)]:
         yield _Group(files, subfolder, whole=True)
     above |= {real(folder)}
-    for child in filter(_is_folder, entries):
+    for child in filter(is_folder, entries):
         if not recursive:
             found.skipped.append(((subfolder / child.name).as_posix(), "a folder; add --recursive"))
         elif real(child) not in above:  # A link can lead back up.

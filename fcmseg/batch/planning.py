@@ -12,6 +12,7 @@ import fcmseg
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
 from fcmseg.io.formats import is_zarr
+from fcmseg.outputs.bids import folder_of
 from fcmseg.outputs.identity import (
     belongs_to_another,
     content_checksum,
@@ -107,8 +108,11 @@ class Job:
 def plan(sources: list[Source], output: Path, bids: bool) -> list[Job]:
     """Name the outputs so that no two inputs share any, in this run or with an earlier one."""
 
+    def folder(source: Source) -> Path:
+        return folder_of(source.name) if bids else source.subfolder
+
     def key(source: Source, name: str) -> str:
-        return str(source.subfolder / name).casefold()  # Many file systems ignore case.
+        return str(folder(source) / name).casefold()  # Many file systems ignore case.
 
     wishes = Counter(
         key(source, next(candidates(source.name, source.suffix, bids))) for source in sources
@@ -117,7 +121,7 @@ def plan(sources: list[Source], output: Path, bids: bool) -> list[Job]:
     for source in sources:
         stamp, identity = stamp_of(source.paths), identity_of(source.paths)
         for rank, name in enumerate(candidates(source.name, source.suffix, bids)):
-            job = Job(source, output / source.subfolder, Names(name, bids), identity, stamp)
+            job = Job(source, output / folder(source), Names(name, bids), identity, stamp)
             rivals = wishes[key(source, name)] - (rank == 0)
             used = key(source, name) in taken or belongs_to_another(job.record, identity)
             if not rivals and not used:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import fcmseg
 from fcmseg.batch import index
 from fcmseg.batch.finding import Found
 from fcmseg.batch.outcome import Outcome, Run, failure
@@ -22,8 +21,7 @@ from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.sharing import Shared, shared_model
 from fcmseg.batch.table import write_table
 from fcmseg.batch.working import run_job
-from fcmseg.outputs.disk import atomic
-from fcmseg.outputs.record import to_json
+from fcmseg.outputs.bids import describe_dataset
 from fcmseg.runtime.threads import available_cores
 
 # By default only small files run side by side, since each job holds a whole result in memory.
@@ -64,7 +62,7 @@ def _sum_up(
     if shared.content and not all(outcome.error for outcome in outcomes):
         model = save_pooled(output, shared.content, entries)
     if settings.bids:
-        _describe_dataset(output / "dataset_description.json")
+        describe_dataset(output)
     results, failures = read_results(output, entries)
     flag_outliers(results)
     failures = sorted({*failures, *((o.label, o.error) for o in outcomes if o.error)})
@@ -73,15 +71,6 @@ def _sum_up(
     added = {output / r.path: r.warnings[len(r.record["warnings"]) :] for r in results}
     outcomes = [replace(o, folder_warnings=tuple(added.get(o.job.record, ()))) for o in outcomes]
     return Run(outcomes, table, report, model)
-
-
-def _describe_dataset(path: Path) -> None:
-    """BIDS tools only index a folder of derivatives that has this file."""
-    if not path.exists():
-        maker = {"Name": "fcmseg", "Version": fcmseg.__version__}
-        fields = {"Name": "fcmseg", "BIDSVersion": "1.10.0", "DatasetType": "derivative"}
-        with atomic(path) as stream:
-            stream.write(to_json(fields | {"GeneratedBy": [maker]}).encode())
 
 
 def _spread(

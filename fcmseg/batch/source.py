@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,15 @@ from fcmseg.image import Image
 from fcmseg.io.formats import is_zarr, split_name
 from fcmseg.io.joining import Combine, read_image
 from fcmseg.io.store import StoredImage
-from fcmseg.outputs.names import bids_entities
+from fcmseg.outputs.bids import entities_of
 from fcmseg.pipeline.sources import open_chunked, open_stack
 
-_PATTERN_FIELDS = ("{name}", "{entities}", "{subfolder}")
+_FIELD = re.compile(r"\{(name|entities|subject|session|subfolder)\}")
+
+
+def is_pattern(text: str) -> bool:
+    """Whether this names another file for each input."""
+    return bool(_FIELD.search(text))
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,22 @@ class Source:
         return open_chunked(self.paths[0], n_classes, force=force) if len(self.paths) == 1 else None
 
     def fill(self, pattern: str) -> Path:
-        """The file that a mask pattern names for this input: from here, else beside the input."""
-        values = (self.name, bids_entities(self.name), str(self.subfolder))
-        filled = pattern
-        for field, value in zip(_PATTERN_FIELDS, values, strict=True):
-            filled = filled.replace(field, value)
-        beside = self.paths[0].parent / filled
-        return beside if filled != pattern and beside.exists() else Path(filled)
+        """The file that a mask pattern names for this input: beside it, or else from here."""
+        if not is_pattern(pattern):
+            return Path(pattern)
+        known = entities_of(self.name)
+        values = {"name": self.name, "subfolder": str(self.subfolder)}
+        for field, key in ("subject", "sub"), ("session", "ses"):
+            values[field] = f"{key}-{known[key]}" if key in known else ""
+        # fMRIPrep's sub-01_desc-preproc_T1w has the mask sub-01_desc-brain_mask.
+        entities = re.sub(r"(-[A-Za-z0-9+]+)_[A-Za-z0-9]+$", r"\1", self.name)
+        filled = [
+            _filled(pattern, values | {"entities": text})
+            for text in (entities, re.sub(r"_desc-[A-Za-z0-9+]+", "", entities))
+        ]
+        choices = (path for one in filled for path in (self.paths[0].parent / one, one))
+        return next(filter(os.path.exists, choices), filled[-1])
+
+
+def _filled(pattern: str, values: dict[str, str]) -> Path:
+    return Path(_FIELD.sub(lambda match: values[match[1]], pattern))

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import typer
 from typer import Argument, Option
 
 from fcmseg.cli import options as shared
-from fcmseg.cli.printing import print_json, print_table, say
+from fcmseg.cli.printing import complain, count, print_json, print_table, say
 
 
 def evaluate(
-    labels: Annotated[Path, Argument(help="The labels to score.")],
-    truth: Annotated[list[Path], Argument(help="The true labels; several are averaged over.")],
+    labels: Annotated[Path, Argument(help="The labels to score, or a folder of them.")],
+    truth: Annotated[
+        list[Path],
+        Argument(
+            help="The true labels; several are averaged over. For a folder of labels, a folder of "
+            "files with the images' names, or a pattern such as 'truth/{name}_gt.png'."
+        ),
+    ],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write a CSV row for each file and class."),
+    ] = None,
     mask: Annotated[
-        Path | None, Option(metavar="FILE", help="Score only where this is non-zero.")
+        Path | None,
+        Option(metavar="FILE", help="Score only where this is non-zero. Given as a truth is."),
     ] = None,
     background: Annotated[
         bool | None,
@@ -34,11 +46,21 @@ def evaluate(
 ) -> None:
     """Score labels against the truth: Dice, Jaccard, HD95, accuracy, ARI and NMI."""
     import fcmseg
+    from fcmseg.batch.finding import is_folder
+    from fcmseg.batch.scoring import check_table_path, write_scores
 
-    sizes = shared.parse_spacing(spacing)
-    soft = {"fractions": fractions or None, "memberships": memberships or None}
-    scores = fcmseg.evaluate(labels, truth, mask=mask, spacing=sizes, background=background, **soft)
-    figures = scores.to_dict()
+    options: dict[str, Any] = {"spacing": shared.parse_spacing(spacing), "background": background}
+    if output:
+        with shared.usage():
+            check_table_path(output)
+    if is_folder(labels):
+        if fractions or memberships:
+            raise shared.UsageError("--fractions and --memberships take one file of labels")
+        raise typer.Exit(_evaluate_folder(labels, truth, mask, output, as_json, options))
+    options |= {"fractions": fractions or None, "memberships": memberships or None}
+    figures = fcmseg.evaluate(labels, truth, mask=mask, **options).to_dict()
+    if output:
+        write_scores(output, [{"file": labels.name} | figures])
     if as_json:
         print_json(figures)
         return
@@ -47,3 +69,39 @@ def evaluate(
     print_table(names, zip(*columns.values(), strict=True))
     overall = {key: value for key, value in figures.items() if key not in columns}
     say(", ".join(f"{key} {round(value, 4)}" for key, value in overall.items()))
+
+
+def _evaluate_folder(
+    folder: Path,
+    truths: list[Path],
+    mask: Path | None,
+    output: Path | None,
+    as_json: bool,
+    options: dict[str, Any],
+) -> int:
+    """Print one table for the folder, and return the exit status."""
+    from fcmseg.batch.scoring import score_folder, write_scores
+
+    scored = score_folder(folder, truths, mask, **options)
+    for error in scored.errors:
+        complain(error)
+    if lacking := scored.unlabeled:
+        cause = f"no labels for {count(len(lacking), 'truth')}, such as {lacking[0]}"
+        complain(f"{cause}; the means leave those out", "warning")
+    if not scored.files:
+        return 1
+    if output:
+        write_scores(output, scored.files)
+    mean = scored.mean()
+    if as_json:
+        print_json({"results": scored.files, "mean": mean, "errors": scored.errors})
+    else:
+        columns = ("file", *(f"dice {value}" for value in mean["classes"]), "accuracy", "ari")
+        last = {"file": f"mean of {len(scored.files)}"} | mean
+        print_table(columns, (_row(one, mean["classes"]) for one in (*scored.files, last)))
+    return int(bool(scored.errors))
+
+
+def _row(figures: dict[str, Any], classes: list[int]) -> list[Any]:
+    dice = dict(zip(figures["classes"], figures["dice"], strict=True))
+    return [figures["file"], *map(dice.get, classes), figures["accuracy"], figures["ari"]]

@@ -45,7 +45,7 @@ def segment(
     spacing: shared.Spacing = None,
     unit: shared.Unit = None,
     contrast: shared.Contrast = None,
-    bids: Annotated[bool, Option("--bids", help="Give the outputs BIDS names.")] = False,
+    bids: Annotated[bool, Option("--bids", help="Write a dataset of BIDS derivatives.")] = False,
     recursive: shared.Recursive = False,
     include: shared.Include = None,
     jobs: Annotated[
@@ -100,13 +100,15 @@ def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
     if model and options:
         raise shared.UsageError(f"--model already fixes {', '.join(options)}; leave that out")
     method = fcmseg.load_model(model).method if model else Options(**options).method_for(None)
+    # BIDS allows no record without the labels that it describes.
+    save = given["save"] + ",labels" * given["bids"]
     with shared.usage():
         return BatchSettings(
             options,
             **shared.input_options(given),
             **{key: given[key] for key in ("markers", "pooled", "bids", "jobs")},
             model=model,
-            save=checked_save(given["save"], method.maps),
+            save=checked_save(save, method.maps),
             format=given["format"] and checked_format(given["format"]),
         )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
@@ -17,7 +18,9 @@ from fcmseg.io.picture import encode_png
 from fcmseg.outputs.choices import CLASS_MAPS, MAPS, MEASURED_MAPS
 from fcmseg.outputs.disk import unfinished
 from fcmseg.outputs.names import Names
+from fcmseg.outputs.record import Record, to_json
 from fcmseg.palette import label_colors
+from fcmseg.runtime.messages import printable
 
 if TYPE_CHECKING:
     from fcmseg.result import Segmentation
@@ -48,8 +51,8 @@ def map_files(
             stem = names.labels if kind == "labels" else names.of(kind)
             yield MapFile(f"{stem}.{extension}", kind)
         elif kind in CLASS_MAPS:
-            for i, name in enumerate(result.class_names[: len(_map_of(result, kind))]):
-                stem = names.of_class(CLASS_MAPS[kind], i + 1, name)
+            for i in range(min(result.n_classes, len(_map_of(result, kind)))):
+                stem = names.of_class(CLASS_MAPS[kind], i + 1, result.class_names)
                 yield MapFile(f"{stem}.{extension}", kind, (i,))
         elif kind in MEASURED_MAPS or kind in result.maps:
             for at in np.ndindex(_map_of(result, kind).shape[: -result.labels.ndim]):
@@ -80,6 +83,14 @@ def other_writers(
             yield f"{names.of(figure + '_plot')}.{ext or 'png'}", writer
 
 
+def sidecar_writers(files: Iterable[MapFile], fields: Record) -> Iterator[tuple[str, Writer]]:
+    """The BIDS metadata of masks and probability maps. That of the labels is in the record."""
+    for stem in (split_name(Path(file.name))[0] for file in files):
+        own = fields | ({"Type": "Brain"} if stem.endswith("_mask") else {})
+        if own and stem.endswith(("_mask", "_probseg")):
+            yield f"{stem}.json", methodcaller("write", to_json(own).encode())
+
+
 def write_stores(result: Any, folder: Path, files: list[MapFile]) -> None:
     """Write a chunked result's maps in one pass, under their unfinished names."""
     targets = []
@@ -105,7 +116,8 @@ def _map_of(result: Segmentation, kind: str) -> np.ndarray:
 def _write_lookup_table(result: Segmentation, stream: BinaryIO) -> None:
     stream.write(b"index\tname\tcolor\n")
     for label, name in enumerate(result.class_names, 1):
-        stream.write(f"{label}\t{name}\t#{label_colors()[label].tobytes().hex()}\n".encode())
+        color = label_colors()[label].tobytes().hex()
+        stream.write(f"{label}\t{printable(name)}\t#{color}\n".encode())
 
 
 def _write_figure(result: Segmentation, kind: str, extension: str, stream: BinaryIO) -> None:

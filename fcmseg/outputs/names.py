@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
 
 from fcmseg.io.formats import split_name
+from fcmseg.outputs.bids import entities_of, joined, label_text, stems
 from fcmseg.outputs.disk import locked
 from fcmseg.outputs.identity import belongs_to_another
 from fcmseg.outputs.record import Record, record_path
@@ -31,15 +31,24 @@ class Names:
         return self.of("dseg" if self.bids else "labels")
 
     def of(self, kind: str) -> str:
+        if self.bids and kind == "mask":
+            return self._with("mask", desc="brain" + entities_of(self.stem).get("desc", ""))
+        if self.bids and kind == "lesions":
+            return self._with("probseg", label="lesion")
         return f"{self.stem}_{kind.replace('_', '') if self.bids else kind}"
 
-    def of_class(self, kind: str, label: int, class_name: str) -> str:
+    def of_class(self, kind: str, label: int, class_names: Sequence[str]) -> str:
         if not self.bids:
             return self.of(f"{kind}_{label}")
-        entities, desc, rest = self.stem.partition("_desc-")  # BIDS puts `label` before `desc`.
-        tissue = re.sub("[^A-Za-z0-9]", "", class_name)
-        suffix = "probseg" if kind == "membership" else kind
-        return f"{entities}_label-{tissue}{desc}{rest}_{suffix}"
+        texts = [label_text(name) for name in class_names]
+        distinct = all(texts) and len({text.lower() for text in texts}) == len(texts)
+        tissue = texts[label - 1] if distinct else f"class{label}"
+        return self._with("probseg" if kind == "membership" else kind, label=tissue)
+
+    def _with(self, suffix: str, **entities: str) -> str:
+        if not entities_of(self.stem).get("sub"):  # The user chose a name that is not BIDS.
+            return f"{self.stem}_{joined(entities)}_{suffix}"
+        return f"{joined(entities_of(self.stem) | entities)}_{suffix}"
 
 
 def thumbnail_of(record: Path) -> Path:
@@ -47,22 +56,15 @@ def thumbnail_of(record: Path) -> Path:
     return record.parent / ".thumbnails" / f"{record.stem}.jpg"
 
 
-def bids_entities(name: str) -> str:
-    """sub-01_ses-2 for sub-01_ses-2_T1w."""
-    return re.sub(r"(-[A-Za-z0-9+]+)_[A-Za-z0-9]+$", r"\1", name)
-
-
 def candidates(name: str, suffix: str, bids: bool) -> Iterator[str]:
     """What an input's outputs may be called: its name, then with its suffix, then numbered."""
-    stem = bids_entities(name) if bids else name
-    yield stem
-    if stem != name:
-        stem = f"{stem}_desc-{name[len(stem) + 1 :]}"
-    else:
-        stem += suffix.replace(".", "_")
-    if stem != name:
-        yield stem
-    yield from (f"{stem}_{number}" for number in count(2))
+    if bids:
+        yield from stems(name)
+        return
+    yield name
+    if suffix:
+        yield (name := name + suffix.replace(".", "_"))
+    yield from (f"{name}_{number}" for number in count(2))
 
 
 def name_choices(path: Path | None, folder: Path, bids: bool, ending: str = "") -> Iterator[Names]:

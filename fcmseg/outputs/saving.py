@@ -16,6 +16,7 @@ from isal.isal_zlib import crc32
 import fcmseg
 from fcmseg.errors import InputError
 from fcmseg.io.opening import check_writable
+from fcmseg.outputs.bids import sidecar
 from fcmseg.outputs.choices import DEFAULT_SAVE, checked_format, checked_save, extension_for
 from fcmseg.outputs.disk import staged, unfinished
 from fcmseg.outputs.files import (
@@ -23,6 +24,7 @@ from fcmseg.outputs.files import (
     map_files,
     map_writer,
     other_writers,
+    sidecar_writers,
     write_stores,
     write_thumbnail,
 )
@@ -95,7 +97,11 @@ def write_result(
         # The slowest files go first, so that the threads end together.
         writers = dict(other_writers(result, kinds, names, overlay))
         writers |= {file.name: map_writer(result, file) for file in maps}
-        written, fields = [*(store.name for store in stores), *writers], _describe(result, source)
+        fields = _describe(result, source)
+        if names.bids:
+            fields |= (metadata := sidecar(names.stem, image.spacing, image.unit))
+            writers.update(sidecar_writers(maps, metadata))
+        written = [*(store.name for store in stores), *writers]
         if image.path and real(image.path) in {real(folder / file) for file in written}:
             raise InputError(f"{image.path} is the input, and would be overwritten")
         tasks = {folder / file: writer for file, writer in writers.items()}

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
 import PIL.Image
 import pytest
@@ -238,42 +237,6 @@ def test_doubtful_fits_come_first(run):
     assert "Doubtful" not in Path("out/report.html").read_text()
     assert "warning: a.png" in run("segment in -o out --max-iter 1 --init 0,1,250").err
     assert "Doubtful (1)" in Path("out/report.html").read_text()
-
-
-def test_bids_names(run, samples):
-    brain = nib.load(samples / "brain_t1.nii.gz").slicer[::3, ::3, ::3]
-    brain.to_filename("sub-01_T1w.nii.gz")
-    run(
-        "segment sub-01_T1w.nii.gz -o out --contrast t1 --bids --save labels,memberships,bias_field"
-    )
-    labels = nib.load("out/sub-01_dseg.nii.gz")
-    np.testing.assert_array_equal(labels.affine, brain.affine)
-    assert Path("out/sub-01_dseg.tsv").read_text().splitlines()[2].startswith("2\tGM\t#")
-    white = nib.load("out/sub-01_label-WM_probseg.nii.gz").get_fdata()
-    assert white[labels.get_fdata() == 3].mean() > 0.7
-    assert nib.load("out/sub-01_biasfield.nii.gz").shape == brain.shape
-
-
-def test_evaluate(run):
-    picture("a.png")
-    run("segment a.png -o out")
-    truth = (4 - BANDS).astype("u1")
-    truth[:, 0] = 2
-    np.save("truth.npy", truth)
-    scores = json.loads(run("evaluate out/a_labels.png truth.npy --json").out)
-    assert scores["dice"] == pytest.approx([1, 20 / 21, 18 / 19])
-    assert "accuracy 0.9667" in run("evaluate out/a_labels.png truth.npy").out
-
-
-def test_evaluate_against_fractions(run):
-    np.save("labels.npy", np.array([[1, 1, 2, 2]], "u1"))
-    for name, first in ("found", [1, 0.7, 0.4, 0]), ("true", [1, 0.9, 0.2, 0]):
-        np.save(f"{name}1.npy", np.array([first]))
-        np.save(f"{name}2.npy", 1 - np.array([first]))
-    maps = " ".join(f"--fractions true{i}.npy --memberships found{i}.npy" for i in (1, 2))
-    scores = json.loads(run(f"evaluate labels.npy labels.npy {maps} --json").out)
-    assert scores["rmse"] == pytest.approx([0.02**0.5] * 2)
-    assert scores["fuzzy_dice"][0] == pytest.approx(1.9 / 2.1)
 
 
 def test_python_and_the_command_keep_each_others_outputs(run, monkeypatch):
