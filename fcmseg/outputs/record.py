@@ -17,8 +17,6 @@ from fcmseg.outputs.disk import atomic, unclaimed
 from fcmseg.runtime.jsonable import jsonable
 from fcmseg.runtime.stored import Count, Finite, Size, content_if_format, parse, validate
 
-__all__ = ["Record", "atomic", "encode", "read_record", "record_path", "to_json", "write_record"]
-
 FORMAT = "fcmseg-run"
 FORMAT_VERSION = 1
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -22,7 +21,8 @@ from fcmseg.features.scaler import FeatureScaler
 from fcmseg.image import AUTO, Auto
 from fcmseg.methods.base import Maps, Method, OneImageMethod, TrainingData
 from fcmseg.methods.markers import anchored_on_pixels
-from fcmseg.outputs.record import atomic, to_json
+from fcmseg.outputs.disk import atomic
+from fcmseg.outputs.record import to_json
 from fcmseg.pipeline import model_file
 from fcmseg.pipeline.options import Options
 from fcmseg.pipeline.sources import (
@@ -35,6 +35,7 @@ from fcmseg.pipeline.sources import (
 )
 from fcmseg.result import Segmentation
 from fcmseg.runtime.progress import Progress
+from fcmseg.runtime.stored import parse
 from fcmseg.runtime.threads import report, reporting, using_threads
 
 # Some centers of deep features merge long before the limit at which all do.
@@ -210,10 +211,8 @@ def load_model(path: str | PathLike[str]) -> Model:
     <Model: 2 classes, method 'fcm'>
     """
     try:
-        return Model(**model_file.decode(json.loads(Path(path).read_bytes())))
-    except KeyError as error:
-        raise InputError(f"{path}: not a valid fcmseg model: {error} is missing") from error
-    except (ValueError, TypeError, AttributeError) as error:
+        return Model(**model_file.decode(parse(Path(path).read_bytes())))
+    except InputError as error:
         raise InputError(f"{path}: not a valid fcmseg model: {error}") from error
 
 
