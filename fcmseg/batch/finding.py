@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from glob import glob
 from pathlib import Path
+from typing import Literal
 
 from fcmseg.batch.label_images import label_images
 from fcmseg.batch.settings import BatchSettings
@@ -17,7 +18,7 @@ from fcmseg.batch.source import Source
 from fcmseg.errors import InputError, MissingExtraError
 from fcmseg.io.detached import data_files
 from fcmseg.io.formats import format_of, is_zarr, natural_key, split_name
-from fcmseg.io.joining import Combine
+from fcmseg.io.joining import Combine, count_frames
 from fcmseg.outputs.identity import real
 from fcmseg.outputs.record import read_record
 
@@ -53,6 +54,7 @@ def find_inputs(
     recursive: bool = False,
     include: Sequence[str] = (),
     combine: Combine | None = None,
+    time: Literal["frames", "volume"] | None = None,
 ) -> Found:
     """Find the images among files and folders. A path that is missing fails when it is read."""
     found = Found()
@@ -72,8 +74,18 @@ def find_inputs(
         found.sources = list(
             {(real(s.paths[0].parent), s.paths[0].name): s for s in sources}.values()
         )
-    found.sources = _apart(found.sources)
+    found.sources = [part for source in _apart(found.sources) for part in _in_time(source, time)]
     return found
+
+
+def _in_time(source: Source, time: Literal["frames", "volume"] | None) -> list[Source]:
+    if time != "frames":
+        return [replace(source, time=time)]
+    try:
+        n_frames = count_frames(source.paths, source.combine)
+    except (ValueError, OSError):
+        n_frames = 1  # Reading it reports the cause.
+    return [replace(source, time=frame) for frame in range(n_frames)] if n_frames > 1 else [source]
 
 
 def expanded(path: Path) -> list[Path]:

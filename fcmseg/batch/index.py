@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from fcmseg.batch.outcome import Outcome
+from fcmseg.batch.source import frame_label
 from fcmseg.errors import InputError
 from fcmseg.outputs.disk import atomic, locked
 from fcmseg.outputs.identity import digest, real
@@ -68,15 +69,20 @@ def update(output: Path, outcomes: list[Outcome], listings: dict[Path, list[Path
 def _removed(
     index: Index, outcomes: list[Outcome], listings: dict[Path, list[Path]]
 ) -> Iterator[str]:
-    """The inputs that have left a folder which this run does again.
+    """The inputs that have left a folder which this run does again, and outdated failures.
 
     A folder with none of its earlier files was reused for other data, as scratch space is.
     """
+    # A file that was refused may now be read in another way, such as frame by frame.
+    firsts = {outcome.job.source.paths[0] for outcome in outcomes}
+    retried = {(_digest(path.parent), digest(path.name)) for path in firsts}
     again = {index[key].folder for o in outcomes if (key := o.job.identity["location"]) in index}
     present = {_digest(f): {digest(path.name) for path in files} for f, files in listings.items()}
     for key, entry in index.items():
         files = present.get(entry.folder or "")
-        if files is not None and entry.file not in files and (entry.folder in again or entry.error):
+        gone = files is not None and entry.file not in files
+        refused = not entry.record and (gone or (entry.folder, entry.file) in retried)
+        if refused or (gone and entry.folder in again):
             yield key
 
 
@@ -106,5 +112,6 @@ def _from_records(output: Path) -> Iterator[tuple[str, Entry]]:
             record = thumbnail_of(path).exists() and read_record(path)
             if record and record["complete"] and record["input"]["paths"]:
                 label = (folder / Path(record["input"]["paths"][0]).name).as_posix()
+                label += frame_label(record["input"].get("frame"))
                 entry = Entry(label, (folder / path.name).as_posix())
                 yield str(record["input"]["location"]), entry

@@ -33,7 +33,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Run:
     outcomes: list[Outcome]
-    table: Path
+    tables: list[Path]  # summary.csv comes first.
     report: Path
     model: Path | None = None  # The file of a pooled fit.
 
@@ -45,5 +45,5 @@ def failure(job: Job, error: Exception) -> Outcome:
 def named_error(source: Source, error: Exception) -> str:
     """The error in one line that names the input."""
     message = one_line(error)
-    named = source.name + source.suffix in message
+    named = source.name + source.suffix in message and source.frame is None
     return message if named else f"{source.label}: {message}"

@@ -23,7 +23,9 @@ _FEWEST_IMAGES = 5
 # is a center until it has moved by this share of the way to the next class. A factor of 2 also
 # warned of good results among real micrographs, and found no more bad ones.
 _LEAST_ODDS_RATIO = 3.0
-_LEAST_SHIFT = 0.5
+_LEAST_SHIFT = 0.25
+# A change of exposure by up to this factor is divided out first. It is common, and harms no fit.
+_MOST_GAIN = 2.0
 
 
 def flag_outliers(results: list[Result]) -> None:
@@ -58,10 +60,11 @@ def _by_share(group: list[Result]) -> Iterator[tuple[Result, float, str]]:
 
 def _by_center(group: list[Result]) -> Iterator[tuple[Result, float, str]]:
     centers = np.nan_to_num(_column(group, "center"))  # (images, classes, channels)
-    if group[0].record["method"] == "mri":  # A scanner's units are arbitrary.
-        centers /= np.maximum(np.abs(centers).max(axis=1, keepdims=True), 1e-300)
     scaled = centers / (np.abs(centers).max() or 1)  # Their squares must not overflow.
     usual = np.median(scaled, axis=0)
+    gains = (scaled * usual).sum(axis=(1, 2)) / (np.square(usual).sum() or 1)  # least squares
+    most = 1e9 if group[0].record["method"] == "mri" else _MOST_GAIN  # MR has arbitrary units.
+    scaled /= gains.clip(1 / most, most)[:, None, None]
     gaps = np.linalg.norm(usual[:, None] - usual, axis=-1) + np.diag([np.inf] * len(usual))
     deviations = np.linalg.norm(scaled - usual, axis=-1)
     typical = np.median(centers, axis=0)

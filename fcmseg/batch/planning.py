@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from fcmseg.outputs.identity import (
     content_checksum,
     digest,
     identity_of,
+    of_frame,
     stamp_of,
 )
 from fcmseg.outputs.names import Names, candidates, thumbnail_of
@@ -33,6 +35,7 @@ class Job:
     names: Names
     identity: Record
     stamp: str | None  # The input's times of change, from just before its checksum was taken.
+    shown: Record | None = None  # `paths_as_given`, if the paths have been made absolute since.
 
     @property
     def content(self) -> str | None:
@@ -51,11 +54,12 @@ class Job:
         """The job with a new checksum, if its input has changed since it was planned."""
         if (stamp := stamp_of(self.source.paths)) == self.stamp:
             return self
-        return replace(self, identity=identity_of(self.source.paths), stamp=stamp)
+        identity = of_frame(identity_of(self.source.paths), self.source.frame)
+        return replace(self, identity=identity, stamp=stamp)
 
     def name_choices(self) -> Iterator[Names]:
         """The planned names, and then others in case a run beside this one takes them first."""
-        stems = candidates(self.source.name, self.source.suffix, self.names.bids)
+        stems = candidates(self.source.stem, self.source.suffix, self.names.bids)
         return (replace(self.names, stem=s) for s in dropwhile(self.names.stem.__ne__, stems))
 
     def describe(
@@ -66,23 +70,29 @@ class Job:
         fingerprint = digest(
             fcmseg.__version__,
             self.content,
-            self.source.combine,
+            (self.source.combine, self.source.time, settings.class_names),
             {role: content_checksum((path,)) for role, path in labels.items()},
             (sorted(settings.options.items()), settings.geometry, settings.mask is False),
             (sorted(settings.save), settings.format),
             (model_checksum, pool),
         )
+        given = self.shown or self.paths_as_given(settings)
+        return given | {
+            "model_checksum": model_checksum,
+            **self.identity,
+            "fingerprint": fingerprint,
+        }
+
+    def paths_as_given(self, settings: BatchSettings) -> Record:
+        """The part of the record's `input` that says which files were read."""
         # DICOM files are named by their UIDs, which identify the patient's study.
         series = self.source.combine == "slices"
         paths = [self.source.paths[0].parent] if series else self.source.paths
         return {
             "paths": [str(path) for path in paths],
             "combine": self.source.combine,
-            **{role: str(path) for role, path in labels.items()},
+            **{role: str(path) for role, path in settings.label_files(self.source).items()},
             "model": settings.model and str(settings.model),
-            "model_checksum": model_checksum,
-            **self.identity,
-            "fingerprint": fingerprint,
         }
 
     def is_done(self, described: Record) -> bool:
@@ -114,13 +124,18 @@ def plan(sources: list[Source], output: Path, bids: bool) -> list[Job]:
     def key(source: Source, name: str) -> str:
         return str(folder(source) / name).casefold()  # Many file systems ignore case.
 
+    @lru_cache(1)  # The frames of a time series share their file.
+    def inspect(paths: tuple[Path, ...]) -> tuple[str | None, Record]:
+        return stamp_of(paths), identity_of(paths)
+
     wishes = Counter(
-        key(source, next(candidates(source.name, source.suffix, bids))) for source in sources
+        key(source, next(candidates(source.stem, source.suffix, bids))) for source in sources
     )
     jobs, taken = [], set()
     for source in sources:
-        stamp, identity = stamp_of(source.paths), identity_of(source.paths)
-        for rank, name in enumerate(candidates(source.name, source.suffix, bids)):
+        stamp, identity = inspect(source.paths)
+        identity = of_frame(identity, source.frame)
+        for rank, name in enumerate(candidates(source.stem, source.suffix, bids)):
             job = Job(source, output / folder(source), Names(name, bids), identity, stamp)
             rivals = wishes[key(source, name)] - (rank == 0)
             used = key(source, name) in taken or belongs_to_another(job.record, identity)

@@ -45,7 +45,8 @@ def fit_pooled(sources: list[Source], settings: BatchSettings) -> Model:
         options["mask"] = settings.mask and [source.fill(settings.mask) for source in sources]
     readers: list[Any] = [settings.open(source) or source.read for source in sources]
     options["progress"] = settings.progress and not all(map(callable, readers))
-    return fcmseg.fit(readers, n_threads=settings.threads, **settings.geometry, **options)
+    model = fcmseg.fit(readers, n_threads=settings.threads, **settings.geometry, **options)
+    return settings.named(model)
 
 
 def check_model_path(path: Path) -> None:

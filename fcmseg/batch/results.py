@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fcmseg.batch.index import Index
+from fcmseg.batch.source import frame_label
 from fcmseg.io.formats import natural_key
 from fcmseg.outputs.record import Record, read_record
 
@@ -49,7 +50,7 @@ def read_results(output: Path, index: Index) -> tuple[list[Result], list[tuple[s
     # Separate runs can bring inputs of one name, such as each subject's T1.nii.gz.
     counts = Counter(result.label for result in results)
     for result in results:
-        if counts[result.label] > 1 and result.record["input"]["paths"]:
-            result.label = Path(result.record["input"]["paths"][0]).as_posix()
+        if counts[result.label] > 1 and (given := result.record["input"])["paths"]:
+            result.label = Path(given["paths"][0]).as_posix() + frame_label(given.get("frame"))
     results.sort(key=lambda result: (natural_key(Path(result.label)), result.path))
     return results, sorted(failures)

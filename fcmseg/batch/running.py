@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fcmseg.batch import index
+from fcmseg.batch.cluster import on_workers
 from fcmseg.batch.finding import Found
 from fcmseg.batch.outcome import Outcome, Run, failure
 from fcmseg.batch.outliers import flag_outliers
@@ -19,7 +20,7 @@ from fcmseg.batch.report import write_report
 from fcmseg.batch.results import read_results
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.sharing import Shared, shared_model
-from fcmseg.batch.table import write_table
+from fcmseg.batch.table import write_table, write_volumes
 from fcmseg.batch.working import run_job
 from fcmseg.outputs.bids import describe_dataset
 from fcmseg.runtime.threads import available_cores
@@ -41,14 +42,20 @@ def run_batch(
     shared, errors = shared_model(jobs, output, settings)
 
     def work(job: Job, n_threads: int) -> Outcome:
-        if job.source in errors:
-            return failure(job, errors[job.source])
         return run_job(job, settings, shared, n_threads)
 
+    usable = [job for job in jobs if job.source not in errors]
+    if settings.cluster:
+        here = partial(work, n_threads=settings.threads or available_cores())
+        finished = on_workers(usable, settings, shared, here)
+    else:
+        finished = _spread(work, usable, settings)
     outcomes = []
-    for outcome in _spread(work, jobs, settings):
-        outcomes.append(outcome)
-        on_outcome(outcome)
+    with closing(finished):
+        for job in jobs:
+            error = errors.get(job.source)
+            outcomes.append(failure(job, error) if error else next(finished))
+            on_outcome(outcomes[-1])
     with index.lock(output):
         return _sum_up(outcomes, found, output, settings, shared)
 
@@ -66,16 +73,16 @@ def _sum_up(
     results, failures = read_results(output, entries)
     flag_outliers(results)
     failures = sorted({*failures, *((o.label, o.error) for o in outcomes if o.error)})
-    table = write_table(results, pooled_models(output), output)
+    tables = (write_table(results, pooled_models(output), output), write_volumes(results, output))
     report = write_report(results, failures, found.skipped, output)
     added = {output / r.path: r.warnings[len(r.record["warnings"]) :] for r in results}
     outcomes = [replace(o, folder_warnings=tuple(added.get(o.job.record, ()))) for o in outcomes]
-    return Run(outcomes, table, report, model)
+    return Run(outcomes, list(filter(None, tables)), report, model)
 
 
 def _spread(
     work: Callable[..., Outcome], jobs: list[Job], settings: BatchSettings
-) -> Iterator[Outcome]:
+) -> Generator[Outcome]:
     """Share the threads among jobs. Kernels and codecs release the GIL, so no process is needed."""
     n_threads = settings.threads or available_cores()
     n_jobs = min(settings.jobs or _default_jobs(jobs), n_threads, len(jobs))

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from fcmseg.batch.source import Source
+from fcmseg.errors import InputError
 from fcmseg.io.store import StoredImage
 from fcmseg.outputs.choices import DEFAULT_SAVE
+
+if TYPE_CHECKING:
+    from fcmseg.pipeline.model import Model
+    from fcmseg.result import Segmentation
+
+Named = TypeVar("Named", "Segmentation", "Model")
 
 
 @dataclass(frozen=True)
@@ -27,10 +34,14 @@ class BatchSettings:
         A saved model to apply, instead of fitting.
     pooled : bool
         Fit one model to all the inputs.
+    class_names : tuple of str, optional
+        A name for each label.
     save, format, bids
         For `save_result`.
     jobs, threads : int, optional
         How many inputs run at once, and how many threads they share.
+    cluster : bool
+        Send the work to the workers of the active Dask client.
     in_chunks : bool
         Read in chunks whatever can be, and not only what would not fit in memory.
     progress : bool
@@ -43,17 +54,26 @@ class BatchSettings:
     markers: str | None = None
     model: Path | None = None
     pooled: bool = False
+    class_names: tuple[str, ...] | None = None
     save: tuple[str, ...] = DEFAULT_SAVE
     format: str | None = None
     bids: bool = False
     jobs: int | None = None
     threads: int | None = None
+    cluster: bool = False
     in_chunks: bool = False
     progress: bool = False
 
     def open(self, source: Source, n_classes: int | None = None) -> StoredImage | None:
         force = self.in_chunks or self.format == "zarr"
         return source.open(n_classes or self.options.get("n_classes", 3), force)
+
+    def named(self, classes: Named) -> Named:
+        """Give a result or a model the user's names for its classes."""
+        names = self.class_names
+        if names and len(names) != classes.n_classes:
+            raise InputError(f"there are {classes.n_classes} classes, but {len(names)} names")
+        return replace(classes, class_names=names) if names else classes
 
     def label_files(self, source: Source) -> dict[str, Path]:
         """The mask and markers of one input, by their argument's name."""

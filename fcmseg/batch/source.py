@@ -11,12 +11,18 @@ from typing import Any
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.formats import is_zarr, split_name
+from fcmseg.io.frames import Time
 from fcmseg.io.joining import Combine, read_image
 from fcmseg.io.store import StoredImage
 from fcmseg.outputs.bids import entities_of
+from fcmseg.outputs.names import frame_ending
 from fcmseg.pipeline.sources import open_chunked, open_stack
 
 _FIELD = re.compile(r"\{(name|entities|subject|session|subfolder)\}")
+
+
+def frame_label(frame: int | None) -> str:
+    return "" if frame is None else f" (frame {frame})"
 
 
 def is_pattern(text: str) -> bool:
@@ -30,7 +36,7 @@ class Source:
 
     Attributes
     ----------
-    paths, combine
+    paths, combine, time
         What `read_image` takes.
     name, suffix : str
         The file's name in two parts, or the folder's name for a series.
@@ -43,6 +49,7 @@ class Source:
     suffix: str = ""
     subfolder: Path = Path()
     combine: Combine | None = None
+    time: Time = None
 
     @classmethod
     def of_file(cls, path: Path, subfolder: Path = Path()) -> Source:
@@ -52,18 +59,29 @@ class Source:
     @property
     def label(self) -> str:
         """What tables call it."""
-        return (self.subfolder / (self.name + self.suffix)).as_posix()
+        return (self.subfolder / (self.name + self.suffix)).as_posix() + frame_label(self.frame)
+
+    @property
+    def frame(self) -> int | None:
+        return self.time if isinstance(self.time, int) else None
+
+    @property
+    def stem(self) -> str:
+        """What the names of its outputs start with, unless another input has that name."""
+        return self.name + frame_ending(self.frame)
 
     def read(self) -> Image:
-        return read_image(self.paths, self.combine)
+        return read_image(self.paths, self.combine, time=self.time)
 
     def open(self, n_classes: Any, force: bool) -> StoredImage | None:
         """The unread image, if it is to be segmented in chunks."""
         if self.combine == "slices":
             return open_stack(self.paths, n_classes, force)
-        if len(self.paths) > 1 and any(map(is_zarr, self.paths)):
+        if len(self.paths) == 1:
+            return open_chunked(self.paths[0], n_classes, force=force, time=self.time)
+        if any(map(is_zarr, self.paths)):
             raise InputError("Zarr inputs cannot be joined; store the channels in one OME-Zarr")
-        return open_chunked(self.paths[0], n_classes, force=force) if len(self.paths) == 1 else None
+        return None
 
     def fill(self, pattern: str) -> Path:
         """The file that a mask pattern names for this input: beside it, or else from here."""

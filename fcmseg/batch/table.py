@@ -1,4 +1,4 @@
-"""summary.csv: a row for each file and class."""
+"""The tables of a folder: summary.csv for all results, and volumes.csv for brains."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from fcmseg.batch.results import Result
+from fcmseg.outputs.bids import entities_of
 from fcmseg.outputs.disk import sparing_edits, starts_with, unclaimed
 from fcmseg.outputs.tables import write_csv
+from fcmseg.outputs.volumes import TISSUES
 
 _FIRST = ("file", "label", "name", "pixels", "share", "hard_size", "soft_size", "unit")
 _LAST = ("mean_uncertainty", "method", "converged", "warnings", "model", "record")
@@ -21,16 +23,51 @@ def write_table(results: list[Result], models: dict[str, Path], folder: Path) ->
     n_channels = max((len(r.record["classes"][0]["center"]) for r in results), default=0)
     endings = [f"_{i + 1}" for i in range(n_channels)] if n_channels > 1 else [""]
     columns = [*_FIRST, *(key + ending for key in _PER_CHANNEL for ending in endings), *_LAST]
+    columns += ["frame"] * any("frame" in result.record["input"] for result in results)
     rows = (row for result in results for row in _rows(result, models, endings))
-    return replace_table(folder / "summary.csv", columns, rows)
+    return _write(folder / "summary.csv", columns, rows)
 
 
-def replace_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Path:
-    """Write a table that no record lists. Its first three columns show that it is ours."""
-    path = unclaimed(path, partial(starts_with, mark=",".join(columns[:3]) + ","))
-    with sparing_edits(path) as stream:
+def write_volumes(results: list[Result], folder: Path) -> Path | None:
+    """Write volumes.csv, with a row for each scan whose tissues are named."""
+    rows = [_volumes_row(result) for result in results if result.record.get("volumes_ml")]
+    sizes = [f"{name.lower()}_ml" for name in (*TISSUES, "total", "lesions")]
+    columns = ["file", "subject", "session", *sizes, "warnings", "record"]
+    return _write_if_needed(folder / "volumes.csv", columns, rows, bool(rows))
+
+
+def _volumes_row(result: Result) -> dict[str, Any]:
+    volumes = result.record["volumes_ml"]
+    volumes = volumes | {"total": sum(volumes.get(name, 0) for name in TISSUES)}
+    # The file's own name comes last, so that it wins over those of its folders.
+    paths = result.record["input"]["paths"] or [result.label]
+    entities = entities_of("_".join(Path(paths[0]).parts).replace(".", "_"))
+    labels = {key: f"{key}-{value}" for key, value in entities.items()}  # as in participants.tsv
+    return {f"{name.lower()}_ml": round(size, 3) for name, size in volumes.items()} | {
+        "file": result.label,
+        "subject": labels.get("sub"),
+        "session": labels.get("ses"),
+        "warnings": "; ".join(result.warnings),
+        "record": result.path.as_posix(),
+    }
+
+
+def _write_if_needed(
+    path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], needed: bool
+) -> Path | None:
+    """Write a table that has rows. One from an earlier run is emptied, so that it is not stale."""
+    return _write(path, columns, rows) if needed or _ours(path, columns).exists() else None
+
+
+def _write(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Path:
+    with sparing_edits(path := _ours(path, columns)) as stream:
         write_csv(stream, columns, rows)
     return path
+
+
+def _ours(path: Path, columns: Sequence[str]) -> Path:
+    """The first three columns tell our table from another program's of the same name."""
+    return unclaimed(path, partial(starts_with, mark=",".join(columns[:3]) + ","))
 
 
 def _rows(result: Result, models: dict[str, Path], endings: list[str]) -> Iterator[dict[str, Any]]:
@@ -42,6 +79,7 @@ def _rows(result: Result, models: dict[str, Path], endings: list[str]) -> Iterat
         "converged": record["converged"],
         "warnings": "; ".join(result.warnings),
         "model": pooled.name if pooled else record["input"].get("model"),
+        "frame": record["input"].get("frame"),
         "record": result.path.as_posix(),
     }
     for row in record["classes"]:

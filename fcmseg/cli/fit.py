@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,11 +18,13 @@ def fit(
     inputs: shared.Inputs,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model, as JSON.")],
     classes: shared.Classes = None,
+    class_names: shared.ClassNames = None,
     method: shared.Method = None,
     mask: shared.Mask = None,
     no_mask: shared.NoMask = False,
     stack: shared.Stack = False,
     channels: shared.Channels = False,
+    time: shared.Time = None,
     spacing: shared.Spacing = None,
     unit: shared.Unit = None,
     contrast: shared.Contrast = None,
@@ -46,6 +49,7 @@ def fit(
 
     given = context.params
     settings = BatchSettings(shared.fit_options(given), **shared.input_options(given))
+    settings = replace(settings, in_chunks=settings.cluster)
     check_model_path(output)
     sources, errors = usable(shared.find(inputs, given, settings).sources, settings)
     for source, error in errors.items():

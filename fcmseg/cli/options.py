@@ -25,6 +25,15 @@ Classes = Annotated[
     str | None,
     Option("--classes", "-c", metavar="N|auto", help="The number of classes. [default: 3]"),
 ]
+ClassNames = Annotated[
+    str | None,
+    Option(
+        "--class-names",
+        "--names",
+        metavar="A,B,...",
+        help="A name for each label: darkest first, or in the order of the markers.",
+    ),
+]
 Method = Annotated[
     str | None,
     Option(
@@ -67,6 +76,10 @@ Spacing = Annotated[
 Unit = Annotated[str | None, Option(help="The unit of the pixel size.")]
 Stack = Annotated[bool, Option("--stack", help="Read numbered slices as one volume.")]
 Channels = Annotated[bool, Option("--channels", help="Read the inputs as channels of one image.")]
+Time = Annotated[
+    Literal["frames", "volume"] | None,
+    Option(help="Segment each frame of a time series, or all as the slices of one volume."),
+]
 Recursive = Annotated[bool, Option("--recursive", "-r", help="Look in subfolders too.")]
 Include = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Take only such files. Repeatable.")
@@ -76,7 +89,7 @@ Threads = Annotated[
 ]
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="A Dask scheduler, for Zarr, TIFF, .npy and slice inputs."),
+    Option(metavar="ADDRESS", help="A Dask scheduler. Its workers share the files, or the chunks."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -135,6 +148,8 @@ def fit_options(given: dict[str, Any]) -> dict[str, Any]:
     options = {ours: given[key] for key, ours in _PLAIN.items() if given.get(key) is not None}
     if (classes := given.get("classes")) is not None:
         options["n_classes"] = _value(classes)
+    elif (names := class_names(given)) and not (given.get("model") or given.get("markers")):
+        options["n_classes"] = len(names)
     if (init := given.get("init")) is not None:
         options["init"] = _value(f"[{init}]" if "," in init and init[0] != "[" else init)
     method, pairs = given.get("method"), [p.partition("=") for p in given.get("params") or ()]
@@ -148,8 +163,20 @@ def fit_options(given: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def class_names(given: dict[str, Any]) -> tuple[str, ...] | None:
+    if (text := given.get("class_names")) is None:
+        return None
+    exclusive(class_names=True, contrast=given.get("contrast"))
+    names = tuple(name.strip() for name in text.split(","))
+    if not all(names) or len(set(names)) < max(len(names), 2):
+        raise UsageError(f"--class-names takes two or more different names with commas; got {text}")
+    if given.get("classes") not in (None, str(len(names))):
+        raise UsageError(f"--class-names has {len(names)} names for --classes {given['classes']}")
+    return names
+
+
 def input_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The fields of `BatchSettings` that say how to read each input."""
+    """The fields of `BatchSettings` that `segment` and `fit` share."""
     exclusive(mask=given["mask"], no_mask=given["no_mask"])
     geometry = {"spacing": parse_spacing(given["spacing"]), "unit": given["unit"]}
     mask: str | Literal[False] | None = False if given["no_mask"] else given["mask"]
@@ -157,7 +184,8 @@ def input_options(given: dict[str, Any]) -> dict[str, Any]:
         "geometry": {key: value for key, value in geometry.items() if value is not None},
         "mask": mask,
         "threads": given["threads"],
-        "in_chunks": given.get("scheduler") is not None,
+        "class_names": class_names(given),
+        "cluster": given.get("scheduler") is not None,
         "progress": sys.stderr.isatty(),
     }
 
@@ -179,6 +207,7 @@ def find(inputs: list[Path], given: dict[str, Any], settings: BatchSettings) -> 
         recursive=given["recursive"],
         include=given["include"] or (),
         combine="slices" if given["stack"] else "channels" if given["channels"] else None,
+        time=given["time"],
     )
     if not found.sources:
         example = "".join(f", such as {name} ({why})" for name, why in found.skipped[:1])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +24,7 @@ def segment(
     inputs: shared.Inputs,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write.")],
     classes: shared.Classes = None,
+    class_names: shared.ClassNames = None,
     method: shared.Method = None,
     mask: shared.Mask = None,
     no_mask: shared.NoMask = False,
@@ -30,7 +32,7 @@ def segment(
         str,
         Option(
             metavar="LIST",
-            help="Also: uncertainty, fractions, bias_field, corrected, typicalities, lower, "
+            help="Also: uncertainty, mask, fractions, bias_field, corrected, typicalities, lower, "
             "upper, and figures such as histogram or overview.pdf.",
         ),
     ] = "labels,memberships,overlay",
@@ -42,6 +44,7 @@ def segment(
     model: Annotated[Path | None, Option(metavar="FILE", help="Apply a saved model.")] = None,
     stack: shared.Stack = False,
     channels: shared.Channels = False,
+    time: shared.Time = None,
     spacing: shared.Spacing = None,
     unit: shared.Unit = None,
     contrast: shared.Contrast = None,
@@ -71,6 +74,8 @@ def segment(
 
     settings = _settings(context.params, model)
     found = shared.find(inputs, context.params, settings)
+    # On a cluster, many inputs are shared out as files, and a single one as chunks.
+    settings = replace(settings, in_chunks=settings.cluster and len(found.sources) == 1)
     shared.connect(context, scheduler)
     with progress_bar(len(found.sources)) as advance:
 
@@ -149,14 +154,15 @@ def _print_summary(run: Run, found: Found) -> None:
     )
     if run.model:
         say(f"The shared classes are in {run.model}")
-    say(f"See {run.table} and {run.report}")
+    say(f"See {', '.join(map(str, run.tables))} and {run.report}")
 
 
 def _as_dict(run: Run, found: Found) -> dict[str, Any]:
     return {
         "results": list(map(_outcome_as_dict, run.outcomes)),
         "skipped": [{"file": name, "reason": reason} for name, reason in found.skipped],
-        "summary": str(run.table),
+        "summary": str(run.tables[0]),
+        "tables": [str(path) for path in run.tables],
         "report": str(run.report),
         "model": run.model and str(run.model),
     }

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fcmseg.result import Segmentation
 
 _THUMBNAIL_SIZE = (480, 240)
+_BLACK_AND_WHITE = np.array([[0] * 3, [255] * 3], np.uint8)
 _matplotlib = threading.Lock()  # Its text layout is not thread-safe.
 
 Writer = Callable[[BinaryIO], object]
@@ -40,14 +41,14 @@ class MapFile(NamedTuple):
 
     @property
     def colors(self) -> np.ndarray | None:
-        return label_colors() if self.kind == "labels" else None
+        return {"labels": label_colors(), "mask": _BLACK_AND_WHITE}.get(self.kind)
 
 
 def map_files(
     result: Segmentation, kinds: Iterable[str], names: Names, extension: str
 ) -> Iterator[MapFile]:
     for kind in kinds:
-        if kind in ("labels", "uncertainty"):
+        if kind in ("labels", "uncertainty", "mask"):
             stem = names.labels if kind == "labels" else names.of(kind)
             yield MapFile(f"{stem}.{extension}", kind)
         elif kind in CLASS_MAPS:
@@ -62,7 +63,7 @@ def map_files(
 
 def map_writer(result: Segmentation, file: MapFile) -> Writer:
     extension, values = split_name(Path(file.name))[1][1:], _map_of(result, file.kind)[file.at]
-    if file.kind != "labels":
+    if file.colors is None:
         values = values.astype(np.float32, copy=False)
     write = writer_of(extension).write
     return lambda stream: write(stream, values, result.image, extension, file.colors)
@@ -95,12 +96,12 @@ def write_stores(result: Any, folder: Path, files: list[MapFile]) -> None:
     """Write a chunked result's maps in one pass, under their unfinished names."""
     targets = []
     for file in files:
+        if file.kind == "mask":
+            raise InputError(f"{result.image.name}: in chunks, no mask is saved; it is labels > 0")
         colors = None if file.colors is None else file.colors[: result.n_classes + 1]
-        part, chunks = (
-            unfinished(folder.absolute() / file.name),
-            result.stored_chunks(),
-        )
-        targets.append((file.kind, file.at, ome_zarr.create(part, result.image, chunks, colors)))
+        part = unfinished(folder.absolute() / file.name)
+        store = ome_zarr.create(part, result.image, result.stored_chunks(), colors)
+        targets.append((file.kind, file.at, store))
     if targets:
         result.digest(targets)
 
@@ -108,6 +109,8 @@ def write_stores(result: Any, folder: Path, files: list[MapFile]) -> None:
 def _map_of(result: Segmentation, kind: str) -> np.ndarray:
     if kind in ("labels", "memberships", "uncertainty"):
         return getattr(result, kind)
+    if kind == "mask":
+        return (result.labels > 0).astype(np.uint8)
     if kind not in result.maps:
         raise InputError(f"{result.image.name}: method {result.method!r} gives no {kind} to save")
     return result.maps[kind]

@@ -29,6 +29,14 @@ def identity_of(paths: Sequence[Path]) -> Record:
     return {"checksum": content, "location": location}
 
 
+def of_frame(identity: Record, frame: int | None) -> Record:
+    """The identity of one frame of a time series, given that of its file."""
+    if frame is None:
+        return identity
+    marked = {key: value and f"{value}-t{frame}" for key, value in identity.items()}
+    return marked | {"frame": frame}
+
+
 def belongs_to_another(record: Path, identity: Record) -> bool:
     """A file that was edited keeps its location, and one that was moved keeps its content."""
     earlier = (read_record(record) or {}).get("input")

@@ -56,6 +56,11 @@ def thumbnail_of(record: Path) -> Path:
     return record.parent / ".thumbnails" / f"{record.stem}.jpg"
 
 
+def frame_ending(frame: int | None) -> str:
+    """What the name of a time series' frame adds to that of its file."""
+    return "" if frame is None else f"_t{frame:03d}"
+
+
 def candidates(name: str, suffix: str, bids: bool) -> Iterator[str]:
     """What an input's outputs may be called: its name, then with its suffix, then numbered."""
     if bids:
@@ -70,7 +75,7 @@ def candidates(name: str, suffix: str, bids: bool) -> Iterator[str]:
 def name_choices(path: Path | None, folder: Path, bids: bool, ending: str = "") -> Iterator[Names]:
     """The names for the outputs of this file, or of an array, with the best one first."""
     name, suffix = split_name(path) if path else ("image", "")
-    choices = (Names(stem + ending, bids) for stem in candidates(name, suffix, bids))
+    choices = (Names(stem, bids) for stem in candidates(name + ending, suffix, bids))
     first, second = islice(choices, 2)
     # A run in which two inputs shared the name has given it to neither.
     used = [record_path(folder, names.record).exists() for names in (first, second)]

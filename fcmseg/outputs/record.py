@@ -30,6 +30,7 @@ class _Input(Struct):
     paths: list[str]
     checksum: str | None
     location: str | None
+    frame: Count | None = None
     fingerprint: str | None = None
     model: str | None = None
     model_checksum: str | None = None
@@ -65,6 +66,7 @@ class _Segmentation(_Files):
     converged: bool
     notes: list[str]
     warnings: list[str]
+    volumes_ml: dict[str, Size] | None = None
 
     def __post_init__(self) -> None:
         if len({len(values) for row in self.classes for values in (row.center, row.spread)}) > 1:

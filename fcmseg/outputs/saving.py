@@ -28,10 +28,11 @@ from fcmseg.outputs.files import (
     write_stores,
     write_thumbnail,
 )
-from fcmseg.outputs.identity import identity_of, real
-from fcmseg.outputs.names import Names, name_choices, reserved
+from fcmseg.outputs.identity import identity_of, of_frame, real
+from fcmseg.outputs.names import Names, frame_ending, name_choices, reserved
 from fcmseg.outputs.record import Record, read_record, record_path
 from fcmseg.outputs.replacing import check_free, commit
+from fcmseg.outputs.volumes import tissue_volumes
 from fcmseg.runtime.threads import in_parallel, using_threads
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ def save_result(
         What the files' names start with. By default the input's name, or "image", made
         unique if another input has its outputs in the folder.
     save : str or list of str
-        Any of "labels", "memberships", "overlay", "uncertainty", the method's further maps, and
-        figures such as "histogram" or "histogram.pdf".
+        Any of "labels", "memberships", "overlay", "uncertainty", "mask", the method's further
+        maps, and figures such as "histogram" or "histogram.pdf".
     format : {"png", "tif", "nii.gz", "nii", "npy", "zarr"}, optional
         By default it follows the input. "zarr" is for a result that is computed in chunks.
     bids : bool
@@ -65,7 +66,9 @@ def save_result(
     folder, image, kinds = Path(folder), result.image, checked_save(save, result.maps)
     home = image.path and Path(os.path.abspath(image.path))  # noqa: PTH100 (keeps links)
     source = _source_of(result, home)
-    choices = [Names(name, bids)] if name else name_choices(home, folder, bids)
+    choices = (
+        [Names(name, bids)] if name else name_choices(home, folder, bids, frame_ending(image.frame))
+    )
     with reserved(folder, choices, None if name else source) as names:
         return write_result(result, folder, names, kinds, format, source)
 
@@ -120,7 +123,8 @@ def write_result(
 def _source_of(result: Segmentation, home: Path | None) -> Record:
     if home is None:
         return {"paths": [], "checksum": result.pixel_checksum(), "location": None}
-    return {"paths": [str(result.image.path)], **identity_of(result.image.parts or [home])}
+    identity = of_frame(identity_of(result.image.parts or [home]), result.image.frame)
+    return {"paths": [str(result.image.path)], **identity}
 
 
 def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
@@ -170,6 +174,7 @@ def _describe(result: Any, source: Record) -> Record:
         "n_classes": result.n_classes,
         "centers": result.centers.tolist(),
         "classes": result.summary(),
+        **({"volumes_ml": volumes} if (volumes := tissue_volumes(result)) else {}),
         "n_iter": int(result.n_iter),
         "converged": bool(result.converged),
         "objective": float(result.objective[-1]) if len(result.objective) else None,

@@ -16,13 +16,14 @@ def field(width):
     ("odd", "text"),
     [
         (field(4), "class 2 fills 2.0% of it, but about 25.0% of the others"),
-        (field(50).clip(0, 1.8), "the center of class 2 is 10[78], but about 1(79|80) in the"),
+        (field(50) / 4, "the center of class 2 is 4[45][.0-9]*, but about 1(79|80) in the"),
     ],
     ids=["share", "center"],
 )
 def test_an_image_that_differs_from_its_folder_is_warned_of_and_comes_first(run, odd, text):
     for seed, width in enumerate((40, 50, 50, 50, 60, 70)):
         picture(f"in/a{seed}.png", field(width), seed)
+    picture("in/dimmer.png", field(50) * 0.6)  # Another exposure is no cause for doubt.
     picture("in/z.png", odd)
     printed = run("segment in -o out -c 2 --method fcm --json")
     assert printed.err.count("warning") == 1 and re.search(f"z.png: {text}", printed.err)

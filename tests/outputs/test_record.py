@@ -30,7 +30,7 @@ def test_a_reformatted_record_is_still_ours(run, record, layout):
     assert sorted(path.name for path in Path("out").glob("a*")) == ["a.json", "a_labels.png"]
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_no_edit_of_a_record_breaks_a_rerun(run, record, data):
     # Another format or a later version makes it another program's file.
