@@ -8,8 +8,8 @@ center and on the log odds of its share.
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -30,18 +30,24 @@ _MOST_GAIN = 2.0
 
 def flag_outliers(results: list[Result]) -> None:
     """Set each result's `distance`, and add a warning where that is 1 or more."""
-    groups = defaultdict(list)
-    for result in results:
-        record, classes = result.record, result.record["classes"]
-        names = tuple(row["name"] for row in classes)
-        kind = (record["method"], len(record["shape"]), len(classes[0]["center"]), names)
-        groups[kind].append(result)
-    for group in groups.values():
+    for group in _groups(results):
         if len(group) >= _FEWEST_IMAGES and len(group[0].record["classes"]) > 1:
             for result, distance, warning in (*_by_share(group), *_by_center(group)):
                 if distance >= 1 > result.distance:
                     result.warnings.append(f"{warning}; {_advice(result)}")
                 result.distance = max(result.distance, distance)
+
+
+def _groups(results: list[Result]) -> Iterable[list[Result]]:
+    """The comparable results of each input folder. Small folders, as of subjects, are joined."""
+    sizes, groups = Counter(result.folder for result in results), defaultdict(list)
+    for result in results:
+        record, classes = result.record, result.record["classes"]
+        folder = result.folder if sizes[result.folder] >= _FEWEST_IMAGES else None
+        kind = (record["method"], len(record["shape"]), len(classes[0]["center"]))
+        names = tuple(row["name"] for row in classes)
+        groups[folder, kind, names, record["input"].get("model_checksum")].append(result)
+    return groups.values()
 
 
 def _by_share(group: list[Result]) -> Iterator[tuple[Result, float, str]]:

@@ -26,6 +26,8 @@ class Result:
         Its record, below the output folder.
     warnings : list of str
         The record's warnings, and then those that come from comparing it with the others.
+    folder : str
+        A digest of the folder that holds the input.
     distance : float
         How far it is from the others, where 1 or more gives a warning.
     """
@@ -34,6 +36,7 @@ class Result:
     path: Path
     record: Record
     warnings: list[str] = field(default_factory=list)
+    folder: str | None = None
     distance: float = 0.0
 
 
@@ -46,7 +49,8 @@ def read_results(output: Path, index: Index) -> tuple[list[Result], list[tuple[s
             failures.append((entry.label, cause))
         elif entry.record and record and record["complete"] and "classes" in record:
             kept = {key: value for key, value in record.items() if key not in _UNUSED}
-            results.append(Result(entry.label, Path(entry.record), kept, list(record["warnings"])))
+            warnings = list(record["warnings"])
+            results.append(Result(entry.label, Path(entry.record), kept, warnings, entry.folder))
     # Separate runs can bring inputs of one name, such as each subject's T1.nii.gz.
     counts = Counter(result.label for result in results)
     for result in results:

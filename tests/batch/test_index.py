@@ -12,7 +12,6 @@ import numpy as np
 from commands import BANDS, files_in, picture, pixels_of, table
 
 import fcmseg
-from fcmseg.batch import BatchSettings, find_inputs, run_batch
 
 
 def test_array_jobs_end_with_one_whole_table(run):
@@ -41,17 +40,13 @@ def test_two_runs_on_one_input_leave_maps_that_agree_with_the_record(run, monkey
             overtaken.wait(0.5)  # With a lock, the other run cannot get there.
         return moved
 
-    def segment(n_classes):
-        settings = BatchSettings({"n_classes": n_classes}, threads=1)
-        return run_batch(find_inputs([Path("a.png")], settings), Path("out"), settings)
-
     monkeypatch.setattr(Path, "replace", pausing)
     with ThreadPoolExecutor(1) as pool:
-        first = pool.submit(segment, 3)
+        first = pool.submit(run, "segment a.png -o out --threads 1")
         assert paused.wait(60)
-        second = segment(2)
+        run("segment a.png -o out --threads 1 -c 2")
         overtaken.set()
-    assert not first.result().outcomes[0].error and not second.outcomes[0].error
+        first.result()
     n_classes = json.loads(Path("out/a.json").read_text())["n_classes"]
     assert pixels_of("out/a_labels.png").max() == n_classes == len(table())
     assert len(list(Path("out").glob("a_membership*"))) == n_classes

@@ -33,3 +33,11 @@ def test_an_image_that_differs_from_its_folder_is_warned_of_and_comes_first(run,
     assert {row["file"] for row in table() if "--pooled" in row["warnings"]} == {"z.png"}
     page = Path("out/report.html").read_text("utf-8")
     assert page.index("Doubtful (1)") < page.index("z.png") < page.index("a0.png")
+
+
+def test_folders_of_different_kinds_are_not_compared(run):
+    for seed in range(11):
+        picture(
+            f"in/{'wide' if seed < 6 else 'thin'}/{seed}.png", field(90 if seed < 6 else 9), seed
+        )
+    assert "warning" not in run("segment in -r -o out -c 2 --method fcm --save labels").err
