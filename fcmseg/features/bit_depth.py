@@ -7,14 +7,14 @@ Color has a white level that makes depths comparable. Gray has none: 16 bits may
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fcmseg.errors import InputError
 
 _FACTOR = 8  # the closest depths, 8 and 12 bits, are 16 times apart
-_SCALES = 2.0 ** np.r_[-17:-0.9:0.25, 1:17.1:0.25]  # from one bit up to 16 bits against 0 to 1
+_SCALES = 2.0 ** np.r_[0, -17:-0.9:0.25, 1:17.1:0.25]  # none, then 1 to 17 bits either way
 _MOST_SAMPLES = 1024
 _WAY_OUT = "convert the images to one type and scale"
 
@@ -62,26 +62,18 @@ def scale_doubts(
 
 def _misfit(values: np.ndarray, centers: np.ndarray) -> str | None:
     """Say why the values do not suit the centers, or return None if they may."""
-    cost, n_used = (found[0] for found in _quantize(values, centers, np.ones(1)))
-    if n_used == len(centers):
-        return None
-    costs, used = _quantize(values, centers, _SCALES)
-    best = costs.argmin()
+    scales, products = _SCALES[:, None, None], centers @ values.T
+    squares = scales**2 * (centers**2).sum(axis=1)[:, None] - 2 * scales * products
+    costs = squares.min(axis=1).mean(axis=1) + (values**2).sum(axis=1).mean()  # those of k-means
+    best, c = costs.argmin(), len(centers)
+    sizes, best_sizes = (np.bincount(squares[i].argmin(axis=0), minlength=c) for i in (0, best))
+    starved = (2 * sizes < best_sizes).any() and np.count_nonzero(best_sizes) > 1
     # Splitting one Gaussian or exponential class among c centers lowers its cost less than
     # 0.75 c^2 times. An image that merely lacks a class cannot gain more from another scale.
-    if used[best] > n_used and 0.75 * len(centers) ** 2 * costs[best] < cost:
+    if starved and 0.75 * c**2 * costs[best] < costs[0]:
         return (
             f"its values would fit the classes far better if multiplied by {1 / _SCALES[best]:.3g}"
         )
     if np.median(np.abs(values).max(axis=1)) > _FACTOR * np.abs(centers).max():
         return f"its values lie far above the highest center, {np.abs(centers).max():.4g}"
     return None
-
-
-def _quantize(values: np.ndarray, centers: np.ndarray, scales: np.ndarray) -> tuple[Any, Any]:
-    """For the centers at each scale, return the k-means cost and how many of them are used."""
-    scales = scales[:, None, None]
-    squares = scales**2 * (centers**2).sum(axis=1)[:, None] - 2 * scales * (centers @ values.T)
-    costs = squares.min(axis=1).mean(axis=1) + (values**2).sum(axis=1).mean()
-    nearest = np.sort(squares.argmin(axis=1))
-    return costs, 1 + np.count_nonzero(np.diff(nearest), axis=1)
