@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 from pathlib import Path
 from typing import Any
@@ -74,9 +75,9 @@ def _voxels(path: Path, header: dict[str, Any], offset: int) -> np.ndarray:
     flat = header | {"dimension": 1, "sizes": header["sizes"].prod(keepdims=True) // len(files)}
     parts = []
     for name in files:
-        with name.open("rb") as file:
-            file.seek(offset if name == path else 0)
-            parts.append(nrrd.read_data(flat, file))
+        stream = io.BytesIO(name.read_bytes())  # From a file, pynrrd refuses trailing bytes.
+        stream.seek(offset if name == path else 0)
+        parts.append(nrrd.read_data(flat, stream))
     voxels = np.concatenate(parts) if len(parts) > 1 else parts[0]
     return voxels.reshape(header["sizes"], order="F")
 

@@ -210,11 +210,16 @@ def test_a_truncated_itk_file_is_an_error(tmp_path, name, compress):
 
 
 @pytest.mark.parametrize(
-    ("name", "module", "extra"), [("a.dcm", "highdicom", "dicom"), ("a.mha", "SimpleITK", "itk")]
+    ("name", "module", "extra"),
+    [
+        ("a.dcm", "highdicom", "dicom"),
+        ("a.mha", "SimpleITK", "itk"),
+        ("a.heic", "pillow_heif", "heic"),
+    ],
 )
 def test_a_missing_extra_gives_its_install_line(tmp_path, monkeypatch, name, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    (tmp_path / name).write_bytes(b"some bytes")
+    (tmp_path / name).write_bytes(b"\0\0\0\x0cftypheic")
     with pytest.raises(InputError, match=rf"pip install.*\[{extra}\]"):
         read_image(tmp_path / name)
 
@@ -361,3 +366,18 @@ def test_arrays_and_images_are_joined_like_files():
     both = read_image([GRAY, read_image([GRAY])], combine="channels")
     assert np.array_equal(both.data, np.stack([GRAY, GRAY], axis=-1))
     assert np.array_equal(read_image([GRAY, GRAY], combine="slices").data, np.stack([GRAY, GRAY]))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "body"),
+    [
+        ("raw", b"\1\2\3\4\5\6\n"),
+        ("text", b"1 2 3\n4 5 6\n"),
+        ("GZIP", gzip.compress(b"\1\2\3\4\5\6", mtime=0)),
+    ],
+    ids=["raw", "text", "gzip"],
+)
+def test_nrrd_encodings(tmp_path, encoding, body):
+    header = f"NRRD0004\r\ntype: uchar\ndimension: 2\nsizes: 3 2\nencoding: {encoding}\ntype:=x\n\n"
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + body)
+    assert read_image(tmp_path / "a.nrrd").data.tolist() == [[1, 4], [2, 5], [3, 6]]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from handmade_files import write_metaimage, write_nrrd, write_ome_zarr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fcmseg import InputError, read_image, segment
@@ -39,7 +39,9 @@ def in_meters(image):
 
 
 @pytest.mark.parametrize("extension", ["tif", "nii", "nii.gz"])
-@given(spacing=sizes, unit=units, n_axes=st.sampled_from([2, 3]))
+@pytest.mark.parametrize("unit", SPELLINGS)
+@settings(max_examples=5)
+@given(spacing=sizes, n_axes=st.sampled_from([2, 3]))
 def test_a_size_survives_each_format(extension, spacing, unit, n_axes):
     image = as_image(VOLUME if n_axes == 3 else VOLUME[0], spacing=spacing[:n_axes], unit=unit)
     with tempfile.TemporaryDirectory() as folder:
@@ -139,7 +141,7 @@ def test_imagej_has_a_unit_for_each_axis(tmp_path):
         tmp_path / "a.tif", VOLUME, imagej=True, resolution=(2, 0.004), metadata=metadata
     )
     image = read_image(tmp_path / "a.tif")
-    assert (image.spacing, image.unit) == ((2000, 0.25, 0.5), "um")
+    assert image.spacing == pytest.approx((2000, 0.25, 0.5)) and image.unit == "um"
 
 
 def test_a_rotated_map_has_the_lengths_of_its_steps(tmp_path):

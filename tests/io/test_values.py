@@ -53,7 +53,8 @@ def test_heic_and_avif_name_their_gamut_by_a_number(tmp_path):
     pytest.importorskip("pillow_heif").register_heif_opener()
     codes = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
     PIL.Image.fromarray(FLAT).save(tmp_path / "a.heic", quality=100, full_range_flag=1, **codes)
-    (tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(FLAT, primaries=12, transfer=13))
+    PIL.Image.fromarray(FLAT).save(avif := tmp_path / "a.avif", quality=100)
+    avif.write_bytes(avif.read_bytes().replace(b"colrnclx\0\x01", b"colrnclx\0\x0c"))
     for name in ("a.heic", "a.avif"):
         np.testing.assert_allclose(read_image(tmp_path / name).data[9, 9], SHOWN, atol=3)
 
