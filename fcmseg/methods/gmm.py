@@ -9,9 +9,10 @@ import numpy as np
 
 from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.quality import nearest
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.variants import EllipsoidRule, MixtureRule
+from fcmseg.cluster.variants import MixtureRule
 from fcmseg.core.dataset import CORESET_SIZE
 from fcmseg.errors import check_choice
 from fcmseg.methods.base import Method, State, TrainingData, register
@@ -64,8 +65,7 @@ class GMM(Method):
         from sklearn.mixture import GaussianMixture
 
         c, p = centers.shape
-        sums = EllipsoidRule(1.0, covariances=np.tile(np.eye(p), (c, 1, 1))).sums(coreset, centers)
-        covariances, shares = EllipsoidRule.covariances_from(sums), sums[:, p] / sums[:, p].sum()
+        covariances, shares = _scatter(coreset, centers)
         pooled = np.tensordot(shares, covariances, 1)
         # From the spread within the classes: the whole variance can be all an outlier's.
         ridge = max(1e-6 * np.trace(pooled) / p, 1e-10)
@@ -89,6 +89,19 @@ class GMM(Method):
         state = {"covariances": covariances, "priors": mixture.weights_}
         objective = tuple(-float(bound * coreset.w.sum()) for bound in mixture.lower_bounds_)
         return Fit(mixture.means_, objective, bool(mixture.converged_), state)
+
+
+def _scatter(samples: Samples, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each class's covariance and share, with every sample in its nearest class.
+
+    The kernels' float32 sums would not be positive definite for hundreds of similar bands.
+    """
+    weights = (nearest(samples.x, centers) == np.arange(len(centers))[:, None]) * samples.w
+    sizes, covariances = weights.sum(axis=1), []
+    for center, w, size in zip(centers, weights, sizes, strict=True):
+        deviations = (samples.x[:, w > 0] - center[:, None]) * np.sqrt(w[w > 0] / (size or 1))
+        covariances.append(deviations @ deviations.T)
+    return np.array(covariances), sizes / sizes.sum()
 
 
 def _unweighted(samples: Samples) -> np.ndarray:

@@ -47,6 +47,9 @@ class Spatial(Method):
     small_classes : bool
         Let a small class have its own label where FCM would rather split a large one, and keep
         far outliers from taking a class.
+    padding : "auto", "exact" or "none"
+        Leave out a fill around the image. "exact" takes only one exact value in a gray image, and
+        asks for less evidence.
     shading : "auto", "none", "subtract" or "divide"
         What to do with an uneven background. Haze is subtracted, and uneven light divided out.
     objects : "auto", "bright" or "dark"
@@ -68,10 +71,16 @@ class Spatial(Method):
     """
 
     name = "spatial"
-    former_defaults: ClassVar = {"shading": "none", "tone": "linear", "hot_pixels": True}
+    former_defaults: ClassVar = {
+        "padding": "exact",
+        "shading": "none",
+        "tone": "linear",
+        "hot_pixels": True,
+    }
 
     strength: float = 1.0
     small_classes: bool = True
+    padding: str = "auto"
     shading: str = "auto"
     objects: str = "auto"
     object_width: float | None = None
@@ -82,6 +91,7 @@ class Spatial(Method):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("strength", self.strength, at_least=0)
+        check_choice("padding", self.padding, ("auto", "exact", "none"))
         check_choice("shading", self.shading, ("auto", "none", *MODES))
         check_choice("objects", self.objects, ("auto", *OBJECTS))
         check_choice("tone", self.tone, ("auto", "linear", "sqrt"))
@@ -92,13 +102,13 @@ class Spatial(Method):
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        denoise = Denoise(self.strength, hot_pixels=self.hot_pixels)
-        if self.shading not in MODES or not self.object_width or self.background_level is None:
-            return LeaveOutPadding(), denoise
-        shading = RemoveShading(
-            self.shading, self.objects, self.object_width, self.background_level
-        )
-        return LeaveOutPadding(), shading, denoise
+        steps: list[Step] = []
+        if self.padding != "none":
+            steps.append(LeaveOutPadding(self.padding == "exact"))
+        width, level = self.object_width, self.background_level
+        if self.shading in MODES and width is not None and level is not None:  # after `decide`
+            steps.append(RemoveShading(self.shading, self.objects, width, level))
+        return *steps, Denoise(self.strength, hot_pixels=self.hot_pixels)
 
     @property
     def neighborhood(self) -> int:

@@ -1,13 +1,14 @@
-"""Padding: a solid area of one exact value that reaches the border and meets noisy data abruptly.
+"""Padding: a solid area of one value that reaches the border and meets noisy data abruptly.
 
-The corners of a CT slice and the outside of a stripped skull are padding. A clipped background
-and the ground of a noise-free drawing are not.
+The corners of a CT slice, the outside of a stripped skull and the black fill of a scanned slide are
+padding. An overexposed sky, a zeroed ground between objects and a drawing's paper are not.
 """
 
 from __future__ import annotations
 
 import math
-from functools import partial
+from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +20,16 @@ from fcmseg.core.steps import SKIP, Step
 from fcmseg.preprocess.border_areas import Areas, join_areas, label_areas, select_areas
 
 _LINES = 192  # along each axis
-_MOST_BETWEEN = 0.6  # Above this, the area is the ground on which scattered objects lie.
+# Above this share between the data, the area is the ground on which scattered objects lie.
+_MOST_BETWEEN, _MOST_BETWEEN_IF_EXACT = 0.3, 0.6
+_SLACK = 3  # levels by which dither or compression may move black padding
 
 
 class Fill(NamedTuple):
-    """The padding's value, and whether resampling has blended it into the next pixels."""
+    """The padding's value, how far it may stray, and whether it is blended into the next pixels."""
 
     value: float
+    slack: float
     blended: bool
 
 
@@ -37,18 +41,31 @@ class Padding(NamedTuple):
     areas: Any  # for each chunk's index, or for one chunk
 
 
+@dataclass(frozen=True)
 class LeaveOutPadding(Step):
-    """Take the padding of a gray image out of its mask, unless the user has chosen the mask."""
+    """Take an image's padding out of its mask, unless the user has chosen the mask.
+
+    `exact` looks only for one exact value in a gray image, and asks for less evidence of it. That
+    suits a scan that a program has masked.
+    """
 
     stage, halo = "foreground", 1
 
+    exact: bool = True
+
     def measure(self, image: Parts) -> Padding | object:
-        if image.example.mask_given or image.example.n_channels != 1:
+        example = image.example
+        if example.mask_given or (example.n_channels > 1 and (self.exact or not example.color)):
             return SKIP
-        if (fill := padding_fill(*_gather_lines(image))) is None:
+        lines = _gather_lines(image)
+        fill = padding_fill(lines, 0, self.exact)
+        if fill is None and not self.exact and example.data.dtype.kind in "iu":
+            fill = padding_fill(lines, _SLACK, self.exact)
+        # White or a color around a picture is more often paper or glass.
+        if fill is None or (example.color and fill.value):
             return SKIP
-        areas, n_pixels = join_areas(image.map(partial(_areas_of, fill.value), halo=None))
-        return Padding(fill, n_pixels / math.prod(image.example.whole_shape), areas)
+        areas, n_pixels = join_areas(image.map(partial(_areas_of, fill), halo=None))
+        return Padding(fill, n_pixels / math.prod(example.whole_shape), areas)
 
     def for_chunk(self, measured: Padding, index: Index) -> Padding:
         return measured._replace(areas=measured.areas[index])
@@ -57,27 +74,30 @@ class LeaveOutPadding(Step):
         from scipy import ndimage
 
         fill, share, areas = measured
-        where = select_areas(filled_with(part, fill.value), areas)
+        where = select_areas(_filled(part, fill), areas)
         note = f"left out padding of value {fill.value:g} ({share:.0%} of the image)"
         return part.without(ndimage.maximum_filter(where, 3) if fill.blended else where, note)
 
 
-def _areas_of(value: float, part: MaskedImage) -> Areas:
-    return label_areas(filled_with(part, value), part.chunk)
+def _areas_of(fill: Fill, part: MaskedImage) -> Areas:
+    return label_areas(_filled(part, fill), part.chunk)
 
 
-def filled_with(image: MaskedImage, value: float) -> np.ndarray:
-    """Return the pixels of this value. What is already outside continues their areas."""
-    equal = np.ascontiguousarray(_equals(image.data[..., 0], value))
+def _filled(image: MaskedImage, fill: Fill) -> np.ndarray:
+    """Return the pixels of the fill's value. What is already outside continues their areas."""
+    equal = np.ascontiguousarray(_equals(_brightest(image.data), fill.value, fill.slack))
     return equal if image.mask is None else equal | ~image.mask
 
 
-def _equals(values: np.ndarray, value: float) -> np.ndarray:
-    """Interpolating a constant in double precision changes its last bits."""
-    if values.dtype != np.float64 or not value:
-        return values == value
-    slack = 4 * abs(np.spacing(value))
-    return (values >= value - slack) & (values <= value + slack)
+def _brightest(data: np.ndarray) -> np.ndarray:
+    """Return each pixel's highest channel, which is 0 only for black."""
+    return reduce(np.maximum, np.moveaxis(data, -1, 0))
+
+
+def _equals(values: np.ndarray, value: float, slack: float) -> np.ndarray:
+    if values.dtype == np.float64 and value:  # Interpolating a constant changes its last bits.
+        slack += 4 * abs(np.spacing(value))
+    return (values >= value - slack) & (values <= value + slack) if slack else values == value
 
 
 def _gather_lines(image: Parts) -> list[np.ndarray]:
@@ -101,20 +121,20 @@ def _line_starts(shape: tuple[int, ...], axis: int) -> np.ndarray:
 
 def _line_pieces(starts: dict[int, np.ndarray], part: MaskedImage) -> list[tuple[int, Any, Any]]:
     """Return, for each axis, where the lines cross this part, and their values there."""
-    core, pieces = part.data[part.core][..., 0], []
+    core, pieces = part.data[part.core], []
     first = np.add(part.origin, [side.start or 0 for side in part.core])
     for axis, at in starts.items():
         at = at - np.delete(first, axis)[:, None]
-        crossing = ((at >= 0) & (at < np.delete(core.shape, axis)[:, None])).all(axis=0)
+        crossing = ((at >= 0) & (at < np.delete(core.shape[:3], axis)[:, None])).all(axis=0)
         index = tuple(at[:, crossing])
-        values = np.moveaxis(core, axis, -1)[index].astype(np.float64)
+        values = _brightest(np.moveaxis(core, axis, 2)[index]).astype(np.float64)
         if part.mask is not None:
             values[~np.moveaxis(part.mask[part.core], axis, -1)[index]] = np.nan
         pieces.append((axis, np.s_[crossing, first[axis] : first[axis] + core.shape[axis]], values))
     return pieces
 
 
-def padding_fill(*lines: np.ndarray) -> Fill | None:
+def padding_fill(lines: list[np.ndarray], slack: float, exact: bool) -> Fill | None:
     """Walk inwards along lines (n, length) from both ends, and look at what the flat run meets."""
     walks = [walk for along in lines if along.shape[1] > 8 for walk in (along, along[:, ::-1])]
     if not walks:
@@ -123,27 +143,39 @@ def padding_fill(*lines: np.ndarray) -> Fill | None:
         [walk[np.arange(len(walk)), np.isfinite(walk).argmax(axis=1)] for walk in walks]
     )
     values, counts = np.unique(starts[np.isfinite(starts)], return_counts=True)
-    if not len(values) or counts.max() < 0.15 * len(starts):
+    if not len(values):
         return None
     value = values[counts.argmax()]
-    walks = [np.where(_equals(walk, value), value, walk) for walk in walks]
-    if _between_objects(walks, value) > _MOST_BETWEEN:
+    value = 0.0 if abs(value) <= slack / 2 else value
+    # A quiet ground above 0 is a camera's, and so is data.
+    if (slack and value > 0) or (np.abs(starts - value) <= slack).mean() < 0.15:
+        return None
+    walks = [np.where(_equals(walk, value, slack), value, walk) for walk in walks]
+    if _between_objects(walks, value) > (_MOST_BETWEEN_IF_EXACT if exact else _MOST_BETWEEN):
         return None
     met = np.vstack([_after_run(walk, value) for walk in walks]) - value
     met = met[np.isfinite(met).all(axis=1)]
-    if len(met) < 8 or (met[:, 1:] == 0).mean() > 0.25:  # clipped noise keeps falling back
+    if len(met) < 8 or (met[:, 1:] == 0).mean() > 0.25:  # Clipped noise keeps falling back.
         return None
     # Resampling blends a pixel or two. So does a clipped blur, but clipping leaves 0, not less.
     first, level = np.abs(met[:, 0]), np.abs(met[:, 3])
     settled = np.median(level) > 8 * np.median(np.abs(met[:, 4] - met[:, 3]))
     if blended := bool(value < 0 and settled and (first < 0.7 * level).mean() > 0.2):
         met = met[:, 2:]
-    jump = np.median(np.abs(met[:, 0]))
+    return Fill(float(value), slack, blended) if _is_cut_off(met, slack, exact) else None
+
+
+def _is_cut_off(met: np.ndarray, slack: float, exact: bool) -> bool:
+    """Tell whether the pixels (walks, n) after the fill are noisy data that start at once."""
+    jumps, steps = np.abs(met[:, 0]) - slack, np.abs(np.diff(met))
     bends = np.abs(np.diff(met, 2))
-    noisy = (bends > 1e-9 * jump).mean() > 0.5 and (np.diff(met) != 0).mean() > 0.5
+    # Data must be noisier than the fill, or that is only the darkest class.
+    noisy = (bends > 1e-9 * np.median(jumps)).mean() > 0.5 and (steps > slack / 2).mean() > 0.5
     # A clipped slope leaves the flat value no faster than it goes on.
-    onward = np.median(np.abs(np.diff(met[:, :3])))
-    return Fill(float(value), blended) if noisy and jump > 1.6 * onward else None
+    abrupt = np.median(jumps) > 1.6 * np.median(steps[:, :2])
+    # An overexposed sky is abrupt where it meets a dark object, but fades elsewhere.
+    rise = np.median(np.abs(met[:, 1]) - np.abs(met[:, 0]))
+    return bool(noisy and abrupt and (exact or np.quantile(jumps, 0.25) > 1.2 * rise))
 
 
 def _between_objects(walks: list[np.ndarray], value: float) -> float:

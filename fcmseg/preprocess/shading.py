@@ -33,6 +33,7 @@ _MOST_IMAGES = 16  # of a pooled folder, evenly spread
 # These were chosen on the design half of the lab images.
 _WIDTHS = (7, 11, 15, 23, 31, 45, 63, 91)  # in blocks
 _WIDTH_COST = 0.045  # The next wider window must leave out this much more of the edges.
+_MOST_EDGES = 1 / 3  # A background that still holds more of them is the subject.
 _GAIN = 1.05  # how many times better two classes must come out
 _GAIN_WITH_MORE = 1.5  # With more classes, a wide area may well be one of them.
 _LEAST_SCORE = 0.05  # Noise and texture score less, with or without their background.
@@ -189,7 +190,9 @@ def find_shading(
     if not 0 < np.ptp(values) < 1e30:
         return None
     edges = Neighborhoods(values[None] / np.ptp(values)).edges
-    kind, width = _narrowest(views, edges, objects, width)
+    kind, width, share = _narrowest(views, edges, objects, width)
+    if not required and share > _MOST_EDGES:
+        return None
     fields = [view.background(kind, width) for view in views]
     pairs = list(zip(views, fields, strict=True))
     if not required and np.median([view.color(field)[1] for view, field in pairs]) > _MOST_HUE:
@@ -209,8 +212,8 @@ def find_shading(
 
 def _narrowest(
     views: list[_View], edges: np.ndarray, objects: Sequence[str], width: float | None
-) -> tuple[str, float]:
-    """Return the objects and the width whose background holds the least share of the edges."""
+) -> tuple[str, float, float]:
+    """Return the objects and the width whose background holds few edges, and their share."""
     steps = np.hstack([np.ptp(view.brightness.take(view.at), axis=0) for view in views])
     # Squared, so that the many faint edges of noise and texture count for little.
     weights = edges**2 / ((edges**2).sum() or 1)
@@ -219,12 +222,12 @@ def _narrowest(
     # A window must fit into the image a few times.
     sides = [side for side in _WIDTHS if side <= max(thumbnail.valid.shape) / 2.5] or _WIDTHS[:1]
     widths = [width] if width else [float(side * block) for side in sides]
-    least, best = np.inf, (objects[0], widths[0])
+    least, best = np.inf, (objects[0], widths[0], 1.0)
     for (rank, each), kind in product(enumerate(widths), objects):
         if rank * _WIDTH_COST < least:
             kept = np.hstack([np.ptp(v.envelope(kind, each).take(v.at), axis=0) for v in views])
-            cost = weights @ np.minimum(kept / np.where(steps, steps, 1), 1) + rank * _WIDTH_COST
-            least, best = min((least, best), (cost, (kind, each)))
+            share = float(weights @ np.minimum(kept / np.where(steps, steps, 1), 1))
+            least, best = min((least, best), (share + rank * _WIDTH_COST, (kind, each, share)))
     return best
 
 
