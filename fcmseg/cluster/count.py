@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fcmseg.cluster.fitting import k_means_plus_plus
+from fcmseg.cluster.candidates import split_start
 from fcmseg.cluster.mixture import Mixture, best_mixture
-from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.quality import nearest
 from fcmseg.cluster.samples import Samples, along_main_axes, few_distinct
 
 MOST_CLASSES = 10
@@ -24,9 +24,12 @@ _LEAST_DEPTH = 0.04  # of the valley beside a peak, as a share of the peak's hei
 _FAIR_DEPTH = 0.3  # which two equal Gaussians reach at 2.9 sigma apart
 _CLEAR_DEPTH = 0.6  # and at 3.6 sigma
 _BLUR = 0.007  # of the range: finer structure is not looked at
-_COARSE_BLUR = 0.02
+# Where the evidence is weak, only peaks of this share under this blur count. Finer ones came and
+# went when real images were mirrored or cropped.
+_MAIN_SHARE, _COARSE_BLUR = 0.02, 0.03
 _POINTS = 4096
-_BINS_IN_RANGE = 200
+_BINS_IN_RANGE = 200  # for one feature
+_CELL = 0.02  # of the range, for several
 _MOST_FEATURES = 6
 
 
@@ -42,9 +45,7 @@ class Count:
         return f"{self.best} classes{' (weak evidence)' if self.weak else ''}: {self.reason}"
 
 
-def count_classes(
-    coreset: Samples, most: int, random_state: int | None, unfiltered: Samples | None = None
-) -> Count:
+def count_classes(coreset: Samples, most: int, unfiltered: Samples | None = None) -> Count:
     """From 2 to `most`. Weights count pixels.
 
     A spatial filter reveals classes under noise, but makes small false peaks along borders and
@@ -58,10 +59,10 @@ def count_classes(
         levels = max(int((weights >= _LEAST_SHARE * weights.sum()).sum()), 2)
         return Count(levels, False, f"there are only {levels} common values")
     with threadpool_limits(1, "blas"):  # threads only slow such small products down
-        mixture = _density(coreset, most, random_state)
+        mixture = _density(coreset, most)
         depths, shares = _peaks(mixture)
         if unfiltered is not None:
-            plain = _peaks(_density(unfiltered, most, random_state))[0]
+            plain = _peaks(_density(unfiltered, most))[0]
             large = np.count_nonzero((shares >= _LARGE_SHARE) & (depths >= _FAIR_DEPTH))
             if _fair(plain, most) and len(plain) >= large:
                 depths = plain if len(plain) != len(depths) else max(plain, depths, key=min)
@@ -81,40 +82,55 @@ def _fair(depths: np.ndarray, most: int) -> bool:
 
 def _main_peaks(mixture: Mixture) -> int:
     """Shading and texture ripple the density. Count the peaks that outlast a stronger blur."""
-    depths = _peaks(replace(mixture, ridge=mixture.ridge + _COARSE_BLUR**2))[0]
-    if mixture.means.shape[1] > 1:  # Gaussians along a curved ridge dip like a string of beads
-        depths = depths[depths >= _FAIR_DEPTH]
-    return len(depths)
+    depths, shares = _peaks(replace(mixture, ridge=mixture.ridge + _COARSE_BLUR**2))
+    return int(np.count_nonzero((depths >= _FAIR_DEPTH) & (shares >= _MAIN_SHARE)))
 
 
-def condensed(coreset: Samples, rng: np.random.Generator) -> tuple[Samples, float]:
-    """Few points with a range near 1 and no far outliers, and how many samples they are worth."""
-    x, w = coreset.x.astype(np.float64), coreset.w
+def _in_unit_range(coreset: Samples) -> Samples:
+    """Scale the samples to a range near 1, and leave out the far outliers."""
+    x = coreset.x.astype(np.float64)
     low, high = coreset.quantiles([_LEAST_SHARE, 1 - _LEAST_SHARE])[..., None]
     x = (x - (low + high) / 2) / ((high - low).max() or np.ptp(x, axis=1).max())
-    near = np.abs(x).max(axis=0) <= 1
-    x, w = x[:, near], w[near]
-    if len(x) == 1:
-        bins = ((x[0] + 1) * _BINS_IN_RANGE).astype(int)
-        mass, total = np.bincount(bins, w), np.bincount(bins, w * x[0])
-        used = mass > 0
-        # Beyond this many samples, every ripple of a real histogram would be significant.
-        worth = np.clip(w.sum(), used.sum(), 20_000)
-        return Samples((total[used] / mass[used])[None], mass[used]), float(worth)
-    chosen = rng.permutation(len(w))[:_POINTS]
-    return Samples(x[:, chosen], w[chosen]), len(chosen)
+    return Samples(x, coreset.w).select(np.abs(x).max(axis=0) <= 1)
 
 
-def _density(coreset: Samples, most: int, random_state: int | None) -> Mixture:
-    rng = np.random.default_rng(random_state)
-    points, worth = condensed(coreset, rng)
-    x, w = along_main_axes(points, _MOST_FEATURES), points.w
+def _binned(samples: Samples, width: float) -> Samples:
+    """Return the mean of each cell of a grid with this spacing."""
+    cells = np.floor(samples.x / width).astype(np.intp)
+    cells -= cells.min(axis=1, keepdims=True)
+    cell = np.unique(np.ravel_multi_index(cells, cells.max(axis=1) + 1), return_inverse=True)[1]
+    mass = np.bincount(cell, samples.w)
+    return Samples(np.stack([np.bincount(cell, samples.w * row) for row in samples.x]) / mass, mass)
+
+
+def condensed(coreset: Samples, rng: np.random.Generator) -> Samples:
+    """Return few points, with a range near 1 and no far outliers."""
+    samples = _in_unit_range(coreset)
+    if len(samples.x) == 1:
+        return _binned(samples, 1 / _BINS_IN_RANGE)
+    return samples.select(rng.permutation(len(samples))[:_POINTS])
+
+
+def _density(coreset: Samples, most: int) -> Mixture:
+    """Fit a Gaussian mixture from a start that depends on the data alone."""
+    samples = _in_unit_range(coreset)
     # Whole numbers with little noise form a comb, whose teeth are not classes.
-    gaps = [np.median(np.diff(values)) for values in map(np.unique, points.x) if len(values) > most]
+    gaps = [
+        np.median(np.diff(values)) for values in map(np.unique, samples.x) if len(values) > most
+    ]
     blur = max(_BLUR, 0.6 * min(gaps, default=0))
-    flattened = Samples(x, np.sqrt(w))  # so that small classes get seeds too
-    seeds = k_means_plus_plus(flattened, min(most + 8, len(w)), Rule(), rng)
-    return best_mixture(x, w, Rule().assign(flattened, seeds)[0], blur**2, worth)
+    points = Samples(along_main_axes(samples, _MOST_FEATURES), samples.w)
+    if len(points.x) == 1:
+        points = _binned(points, 1 / _BINS_IN_RANGE)
+        # Beyond this many samples, every ripple of a real histogram would be significant.
+        worth = np.clip(points.w.sum(), len(points), 20_000)
+    else:
+        points, worth = _binned(points, _CELL), min(len(points), _POINTS)
+    flattened = Samples(points.x, np.sqrt(points.w))  # so that small classes get seeds too
+    seeds = split_start(flattened, min(most + 8, len(points)))
+    return best_mixture(
+        points.x.astype(np.float64), points.w, nearest(points.x, seeds), blur**2, worth
+    )
 
 
 def _peaks(mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:

@@ -63,7 +63,7 @@ class Suggestion(Count):
     @cached_property
     def _ratings(self) -> Ratings:
         rng = np.random.default_rng(self._random_state)
-        return rate_counts(condensed(self._coreset, rng)[0], self._most, self.m, rng)
+        return rate_counts(condensed(self._coreset, rng), self._most, self.m, rng)
 
     @property
     def table(self) -> list[dict[str, Any]]:
@@ -145,7 +145,7 @@ def suggest_classes(
         scaler = chosen.adjust_scaler(scaler)
         data = TrainingData(encode_and_denoise(images, chosen, scaler), scaler, 2)
         data = data_for_counting(images, data, chosen)
-        count, coreset = choose_count(data, chosen, random_state, max_classes), data.coreset
+        count, coreset = choose_count(data, chosen, max_classes), data.coreset
     notes = next(iter(images)).example.notes + notes
     m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(coreset)
     return Suggestion(

@@ -36,12 +36,10 @@ def data_for_counting(images: Dataset, data: TrainingData, method: Method) -> Tr
     return replace(data, features=plain.features.each(lambda one: one.run([Denoise()], "denoise")))
 
 
-def choose_count(
-    data: TrainingData, method: Method, random_state: int | None, most: int = MOST_CLASSES
-) -> Count:
+def choose_count(data: TrainingData, method: Method, most: int = MOST_CLASSES) -> Count:
     """Count the classes in the result of `data_for_counting`."""
     samples, unfiltered = _evidence(data) if data.scaler.invertible else (data.coreset, None)
-    return method.adjust_count(count_classes(samples, most, random_state, unfiltered), most)
+    return method.adjust_count(count_classes(samples, most, unfiltered), most)
 
 
 def _evidence(data: TrainingData) -> tuple[Samples, Samples | None]:

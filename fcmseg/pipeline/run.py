@@ -84,7 +84,7 @@ def run_pipeline(
 def _automatic_count(
     images: Dataset, data: TrainingData, method: Method, options: Options, notes: tuple[str, ...]
 ) -> tuple[int, tuple[str, ...]]:
-    count = choose_count(data_for_counting(images, data, method), method, options.random_state)
+    count = choose_count(data_for_counting(images, data, method), method)
     note = f"chose {count}" + "; one more is for outliers" * method.n_outlier_classes
     return count.best + method.n_outlier_classes, (*notes, note)
 

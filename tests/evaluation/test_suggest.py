@@ -50,7 +50,7 @@ def test_classes_five_sigma_apart_are_counted(widths, seed):
 def test_many_features():
     rng = np.random.default_rng(0)
     points = rng.normal(0, 3, (5, 20))[rng.integers(5, size=3000)] + rng.normal(size=(3000, 20))
-    assert count_classes(Samples(points.T), 10, 0).best == 5
+    assert count_classes(Samples(points.T), 10).best == 5
 
 
 def test_auto_takes_the_suggestion_at_any_scale():
