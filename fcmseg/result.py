@@ -121,8 +121,8 @@ class Segmentation:
         list of dict
             `label`, `name`; `center` and `spread` (the standard deviation of the class's pixels),
             each a list with a value a channel; `pixels`, and their `share` of all labeled pixels;
-            `hard_size` (from the labels) and `soft_size` (from the memberships) in `unit`, such
-            as "mm^3" or "pixels"; `mean_uncertainty`.
+            `hard_size` (from the labels) and `soft_size` (which shares out blended pixels by their
+            memberships) in `unit`, such as "mm^3" or "pixels"; `mean_uncertainty`.
         """
         from fcmseg.measure.summary import summary_rows
 

@@ -46,7 +46,6 @@ def test_summary_measures_each_class(offset):
         assert (row["pixels"], row["hard_size"], row["unit"]) == (own.sum(), 3 * own.sum(), "mm^3")
         assert row["share"] == pytest.approx(own.sum() / inside.sum())
         assert row["spread"] == pytest.approx([(data[own] - offset).std()])
-        assert row["soft_size"] == pytest.approx(3 * result.memberships[row["label"] - 1].sum())
         assert row["mean_uncertainty"] == pytest.approx(result.uncertainty[own].mean())
 
 

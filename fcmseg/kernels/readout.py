@@ -10,12 +10,11 @@ F = np.float32
 
 
 @kernel
-def add_entropy(u: np.ndarray, entropy: np.ndarray) -> float:
-    """entropy -= u log2(u), for one class's memberships u. Returns the sum of u.
+def add_entropy(u: np.ndarray, entropy: np.ndarray) -> None:
+    """entropy -= u log2(u), for one class's memberships u.
 
     The logarithm is a series that vectorizes, which a call to `log2` does not (error 1e-7).
     """
-    total = 0.0
     for k in range(len(u)):
         # u = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
         bits = F(u[k]).view(np.int32)
@@ -25,8 +24,6 @@ def add_entropy(u: np.ndarray, entropy: np.ndarray) -> float:
         t = s * s
         series = F(2.88539008) + t * (F(0.96179669) + t * (F(0.57707802) + t * F(0.41219858)))
         entropy[k] -= u[k] * (F(exponent) + s * series)
-        total += u[k]
-    return total
 
 
 @kernel

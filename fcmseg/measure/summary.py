@@ -11,13 +11,30 @@ import numpy as np
 from fcmseg.kernels import readout
 from fcmseg.runtime.slabs import flat, map_slabs
 
+# A share of the largest membership. At m = 2, the next class reaches it a quarter of the way there.
+_TAIL = 1 / 9
 
-def _entropy(memberships: np.ndarray) -> tuple[np.ndarray, list[float]]:
-    """One slab's flat normalized entropy, and the sum of each class's memberships."""
+
+def _entropy(memberships: np.ndarray) -> np.ndarray:
+    """Return one slab's normalized entropy, flattened."""
     entropy = np.zeros(memberships[0].size, np.float32)
-    masses = [readout.add_entropy(flat(u, np.float32), entropy) for u in memberships]
+    for u in memberships:
+        readout.add_entropy(flat(u, np.float32), entropy)
     entropy *= 1 / math.log2(max(len(memberships), 2))
-    return entropy.clip(0, 1, out=entropy), masses
+    return entropy.clip(0, 1, out=entropy)
+
+
+def _soft_counts(memberships: np.ndarray) -> np.ndarray:
+    """Return each class's size in pixels, with blended pixels shared out between their classes.
+
+    A plain sum would not do: noise gives every pixel a little of every class, and a large class
+    has enough pixels to double a small one. So the tails of the memberships are cut off first.
+    """
+    u = memberships.reshape(len(memberships), -1)
+    kept = u - np.float32(_TAIL) * u.max(axis=0)
+    np.maximum(kept, 0, out=kept)
+    kept /= np.maximum(kept.sum(axis=0), np.float32(1e-30))
+    return kept.sum(axis=1, dtype=np.float64)
 
 
 def normalized_entropy(memberships: np.ndarray) -> np.ndarray:
@@ -25,7 +42,7 @@ def normalized_entropy(memberships: np.ndarray) -> np.ndarray:
     entropy = np.empty(memberships.shape[1:], np.float32)
 
     def fill(rows: slice) -> None:
-        entropy[rows] = _entropy(memberships[:, rows])[0].reshape(entropy[rows].shape)
+        entropy[rows] = _entropy(memberships[:, rows]).reshape(entropy[rows].shape)
 
     map_slabs(fill, entropy.shape)
     return entropy
@@ -36,18 +53,18 @@ def class_sums(
 ) -> np.ndarray:
     """What `summary_rows` needs. The sums of an image's chunks add up to those of the image.
 
-    A row a class: pixels, entropy, (value - center and its square) a channel, then memberships.
+    A row a class: pixels, entropy, (value - center and its square) a channel, then soft size.
     """
     n_classes, n_channels = centers.shape
     # Measuring from the center keeps the variance exact under a large offset.
     origins = np.nan_to_num(np.array(centers, np.float64, order="C"))
 
     def slab_sums(rows: slice) -> np.ndarray:
-        entropy, masses = _entropy(memberships[:, rows])
+        entropy = _entropy(memberships[:, rows])
         values = flat(data[rows], np.float64).reshape(len(entropy), n_channels)
         sums = np.zeros((n_classes, 3 + 2 * n_channels))
         readout.add_class_sums(flat(labels[rows], np.uint8), values, entropy, origins, sums)
-        sums[:, -1] = masses
+        sums[:, -1] = _soft_counts(memberships[:, rows])
         return sums
 
     return np.sum(map_slabs(slab_sums, labels.shape), axis=0)

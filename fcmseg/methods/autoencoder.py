@@ -89,7 +89,7 @@ class Autoencoder(OneImageMethod):
         network.pretrain(self.epochs)
         codes = Samples(network.encode(sample.x.T).T, sample.weights)
         m = safe_fuzzifier(codes)
-        count = count or count_classes(codes, MOST_CLASSES, settings.random_state).best
+        count = count or count_classes(codes, MOST_CLASSES).best
         settings = replace(settings, n_classes=count)
         first = settings
         if features.image.markers is not None:

@@ -180,7 +180,7 @@ def find_shading(
     """Choose one correction for all images, among these `modes` and kinds of `objects`.
 
     Return None if they are better left alone, unless a correction is `required`. A `width` of None
-    is taken from the images. With no `n_classes`, two are judged, under the stricter gain.
+    is taken from the images.
     """
     chosen = replace(images, images=images.images[:: -(-len(images) // _MOST_IMAGES)])
     views = [_View.of(image, chosen.share(_SAMPLES)) for image in chosen]
@@ -199,15 +199,21 @@ def find_shading(
         return None
     under = np.hstack([field.take(view.at) / view.unit for view, field in pairs])
     level = float(np.median(under[0]))
+    usable = [mode for mode in modes if mode == "subtract" or under.min() > 0] or modes
     scores = {
         mode: _score(corrected(values, under, level, mode, 1.0), edges, n_classes or 2)
-        for mode in modes
-        if mode == "subtract" or under.min() > 0 or len(modes) == 1
+        for mode in usable
     }
-    mode, gain = max(scores, key=scores.__getitem__), _GAIN if n_classes == 2 else _GAIN_WITH_MORE
-    if required or scores[mode] > gain * max(_score(values, edges, n_classes or 2), _LEAST_SCORE):
-        return RemoveShading(mode, kind, width, level)
-    return None
+    mode = max(scores, key=scores.__getitem__)
+    better = required or scores[mode] > _score_to_beat(values, edges, n_classes)
+    return RemoveShading(mode, kind, width, level) if better else None
+
+
+def _score_to_beat(values: np.ndarray, edges: np.ndarray, n_classes: int | None) -> float:
+    """If the count is still open, further classes may explain the image as it is."""
+    counts = (n_classes,) if n_classes else (2, 3, 4)
+    plain = max(_LEAST_SCORE, *(_score(values, edges, count) for count in counts))
+    return plain * (_GAIN if n_classes == 2 else _GAIN_WITH_MORE)
 
 
 def _narrowest(
