@@ -57,7 +57,7 @@ def _attempt(job: Job, settings: BatchSettings, shared: Shared) -> Outcome:
         fault = (read_record(job.record) or {}).get("fault")
         result = settings.named(_segment(job, settings, shared.model))
         outputs = (job.folder, names, settings.save, settings.format, described)
-        write_result(result, *outputs, thumbnail=job.thumbnail, verify=verify)
+        write_result(result, *outputs, thumbnail=job.thumbnail, inputs=label_files, verify=verify)
     return Outcome(job, "done", repair=fault and f"{fault}. It was set aside and made anew")
 
 

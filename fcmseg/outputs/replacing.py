@@ -6,7 +6,7 @@ exists is touched until all of them and the new record are whole on the disk.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from fcmseg.errors import InputError
@@ -27,17 +27,24 @@ def check_free(path: Path, names: Iterable[str]) -> None:
             )
 
 
-def commit(path: Path, names: list[str], fields: Record, keep_others: bool = False) -> None:
+def commit(
+    path: Path,
+    names: list[str],
+    fields: Record,
+    keep: Collection[str] = (),
+    release: Collection[str] = (),
+) -> None:
     """Give the unfinished files their names, and write the record at `path` that lists them.
 
-    The earlier record's other files are removed unless `keep_others`. Edited ones are set aside.
+    Of the earlier record's other files, those in `keep` stay ours and those in `release` become
+    the user's. The rest are removed, or set aside if they were edited.
     """
     check_free(path, names)
     earlier, at = read_record(path) or {"files": {}}, path.with_name
     # A broken record may have lost an entry. No checksum is empty, so such a file is set aside.
     owned = dict.fromkeys(names, "") | earlier["files"]
-    present = {name: known for name, known in owned.items() if at(name).exists()}
-    kept = {name: known for name, known in present.items() if keep_others and name not in names}
+    present = {n: known for n, known in owned.items() if n not in release and at(n).exists()}
+    kept = {name: known for name, known in present.items() if name in keep and name not in names}
     files = kept | {name: signature(unfinished(at(name))) for name in names}
     final = at(f"{path.name}.final")
     with staged([final]):

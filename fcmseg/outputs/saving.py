@@ -82,12 +82,14 @@ def write_result(
     source: Record,
     *,
     thumbnail: Path | None = None,
+    inputs: Iterable[Path] = (),
     verify: Callable[[], object] = lambda: None,
 ) -> list[Path]:
     """Do the work of `save_result`, under names that the caller has `reserved`.
 
     `source` is what the record says about the input, and `thumbnail` is where a small JPEG of the
-    overlay goes. `verify` is called once all files are written, and may raise to discard them.
+    overlay goes. `inputs` are further files that were read, and must stay as they are. `verify` is
+    called once all files are written, and may raise to discard them.
     """
     image, (result, extension) = result.image, _in_format(result, format)
     path, maps = record_path(folder, names.record), list(map_files(result, kinds, names, extension))
@@ -105,19 +107,28 @@ def write_result(
             fields |= (metadata := sidecar(names.stem, image.spacing, image.unit))
             writers.update(sidecar_writers(maps, metadata))
         written = [*(store.name for store in stores), *writers]
-        if image.path and real(image.path) in {real(folder / file) for file in written}:
-            raise InputError(f"{image.path} is the input, and would be overwritten")
+        # An earlier output can be an input now, such as a mask that the user has corrected.
+        read = {real(file) for file in (image.path, *inputs) if file}
+        earlier = read_record(path) or {"files": {}}
+        used = [name for name in (*written, *earlier["files"]) if real(folder / name) in read]
+        if used and used[0] in written:
+            raise InputError(f"{folder / used[0]} is an input, and would be overwritten")
         tasks = {folder / file: writer for file, writer in writers.items()}
         if thumbnail and overlay is not None:
             tasks[thumbnail] = partial(write_thumbnail, overlay)
         stack.enter_context(staged(tasks))
         _write_all(tasks)
         verify()
-        same_fit = (read_record(path) or {}).get("fit_checksum") == fields["fit_checksum"]
-        commit(path, written, fields, keep_others=same_fit)
+        commit(path, written, fields, _still_valid(earlier, fields), release=used)
         if thumbnail:
             unfinished(thumbnail).replace(thumbnail)
     return [*(folder / file for file in written), path]
+
+
+def _still_valid(earlier: Record, fields: Record) -> list[str]:
+    """The earlier files that can stay. Saving one more map of a result does not remove the rest."""
+    same = all(earlier.get(key) == fields[key] for key in ("fit_checksum", "classes"))
+    return list(earlier["files"]) if same else []
 
 
 def _source_of(result: Segmentation, home: Path | None) -> Record:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import BANDS, contents, picture, pixels_of
+from commands import BANDS, contents, label_picture, picture, pixels_of
 
 import fcmseg
 
@@ -43,3 +43,14 @@ def test_a_full_disk_leaves_the_pooled_model_with_its_labels(run, monkeypatch):
         assert "No space" in run("segment in -o out --pooled -c 2", status=1).err
     assert contents("out") == before
     np.testing.assert_array_equal(pixels_of("out/a_labels.png"), BANDS)
+
+
+def test_a_saved_mask_can_be_corrected_and_used(run):
+    picture("a.png")
+    run("segment a.png -o out --save labels,mask")
+    label_picture("out/a_mask.png", BANDS > 1)
+    line = "segment a.png -o out -c 2 --mask out/a_mask.png"
+    assert "would be overwritten" in run(f"{line} --save mask", status=1).err
+    run(line)
+    assert "1 up to date" in run(line).out
+    np.testing.assert_array_equal(pixels_of("out/a_labels.png"), BANDS - 1)
