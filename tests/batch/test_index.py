@@ -113,3 +113,15 @@ def test_a_lost_index_is_rebuilt_from_the_records(run):
     shutil.rmtree("out/.fcmseg", ignore_errors=True)
     run("segment c.png -o out")
     assert files_in() == ["a.png", "c.png", "deep/b.png"]
+
+
+def test_a_folder_of_release_0_1_0_keeps_its_rows_and_its_model(run):
+    shutil.copytree(Path(__file__).parents[1] / "stored/folder_0.1.0", ".", dirs_exist_ok=True)
+    Path("results").rename("out")
+    rows, model = table(), Path("out/pooled_model.json").read_bytes()
+    picture("b.png", BANDS * 0.7)
+    run("segment b.png -o out --pooled --method fcm")
+    assert all(old.items() <= new.items() for old, new in zip(rows, table()[:3], strict=True))
+    assert Path("out/pooled_model.json").read_bytes() == model
+    run("segment in -o out -c 2 --method fcm")
+    assert pixels_of("out/a_labels.png").max() == 2 and not list(Path("out").glob("a*.edited"))
