@@ -6,8 +6,8 @@ from .evaluation.scores import evaluate
 from .evaluation.suggest import suggest_classes
 from .features.scaler import Features
 from .image import Image
-from .io import read_image
 from .pipeline.model import Model, load_model
+from .pipeline.reading import read_image
 from .pipeline.run import fit, segment
 from .result import Segmentation
 

@@ -1,18 +1,42 @@
-"""Remake sample_images/ from scikit-image, nilearn and a seeded phantom."""
+"""Remake sample_images/ from scikit-image, nilearn, a seeded phantom and a public head.
 
+    python scripts/make_samples.py FOLDER
+
+FOLDER holds the public images (see docs/benchmarks.md).
+"""
+
+import argparse
 import shutil
 from importlib.resources import files
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import PIL.Image
 from phantoms import three_levels
+
+from fcmseg.brain.volume import Volume
 
 FOLDER = Path(__file__).parents[1] / "sample_images"
 BRAIN = "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
 
 
+def save_head(folder):
+    """Reduce the head to 1.5 mm and crop its empty margin. FreeSurfer's mask is its truth."""
+    scan, mask = (nib.load(folder / f"{name}.nii.gz") for name in ("t1", "freesurfer_mask"))
+    head = Volume(np.asarray(scan.dataobj), scan.affine).reduced(1.5)
+    brain = Volume(np.asarray(mask.dataobj), mask.affine).on_grid(head)
+    box = tuple(slice(at.min(), at.max() + 1) for at in np.nonzero(head.values > 10))
+    for values, path in ((head.values, FOLDER), (brain, FOLDER / "truth")):
+        image = nib.Nifti1Image(values.round().astype(np.uint8), head.affine).slicer[box]
+        image.header.set_xyzt_units("mm")
+        nib.save(nib.as_closest_canonical(image), path / "head_t1.nii.gz")
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    save_head(parser.parse_args().folder / "brains" / "head-1mm")
     for photo in ("coffee.png", "chelsea.png"):
         shutil.copyfile(files("skimage") / "data" / photo, FOLDER / photo)
     shutil.copyfile(files("nilearn") / BRAIN, FOLDER / "brain_t1.nii.gz")

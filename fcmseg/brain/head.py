@@ -31,8 +31,8 @@ class LeaveOutAir(Step):
         if self.brain_only and has_skull(part):
             raise InputError(
                 f"{part.name}: the scan still has its skull, so its classes are not CSF, GM and "
-                "WM. Give a brain mask, for example from SynthStrip (mri_synthstrip), HD-BET, "
-                "FSL's bet or antsBrainExtraction.sh, or leave out the contrast"
+                "WM. The brain can only be found in a whole volume with its spacing. Give that or "
+                "a brain mask, or leave out the contrast"
             )
         return part
 

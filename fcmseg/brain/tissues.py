@@ -1,57 +1,113 @@
-"""Holds three classes to what is known of a brain, whatever its contrast.
+"""Class centers at pure tissue.
 
-Gray matter lies between the other two tissues, and fills a quarter to three quarters of it.
+FCM's centers are means, which mixed voxels pull toward each other. In a young brain, which has
+little pure CSF, the darkest center even lands between CSF and GM. A voxel is half of each tissue
+midway between their pure values, so those values are the centers here. They are medians and
+quantiles, which vessels, fat, contrast agent and lesions do not move.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fcmseg.cluster.fitting import FitSettings, class_spreads, fit_centers
-from fcmseg.cluster.loop import Fit
+from fcmseg.brain.atlas import CSF, GM, WM
+from fcmseg.brain.registration import Priors
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.small_classes import OUTLIERS, PeakFinder, fit_any_size, without_far
 
-_RARE = 0.06  # of the voxels
-_LEAST_CSF = 0.005
+_SURE = 0.7  # the atlas's probability above which a voxel counts toward a tissue's center
+# Most CSF is mixed with GM, so its purest share is taken. From 0.2 to 0.4, Dice moves by 0.003.
+_PUREST = 0.3
+_FEWEST = 20  # voxels that a median is taken from
 
 
-def fit_tissues(
-    rule: Rule,
-    coreset: Samples,
-    settings: FitSettings,
-    find_peaks: PeakFinder,
-    zero: np.ndarray | None,
-) -> Fit:
-    """`fit_any_size`, but vessels, fat, holes and mixed voxels take no tissue's center.
+class Voxels(NamedTuple):
+    """Sampled voxels: their features, which are `flat`, and the tissue that the atlas is `sure` of.
 
-    `zero` (1, features) is where a voxel of value 0 lies.
+    `sure` is -1 where it is sure of none, and everywhere if there is no atlas.
     """
-    bulk = without_far(coreset, OUTLIERS, 3)
-    if zero is not None and zero[0, 0] < bulk.x[0].min():  # holes in a mask, and not dark CSF
-        coreset = coreset.narrowed(np.abs(coreset.x.T - zero).max(axis=1) >= 1e-3, 3)
-    fit = fit_any_size(rule, coreset, settings, find_peaks)
-    centers, labels, shares = _classes(coreset, fit)
-    second, first = np.argsort(shares)[1:]
-    gap = np.sqrt(np.mean((centers[first] - centers[second]) ** 2))
-    if class_spreads(coreset, centers)[first] < 0.1 * gap:  # as sharp as only a phantom is
-        return fit
-    if shares[2] < _RARE and not (len(find_peaks(bulk)) > 1 and _is_t2(coreset, centers, shares)):
-        bulk = coreset = coreset.narrowed(labels != 2, 3)
-        fit = fit_any_size(rule, coreset, settings, find_peaks)
-        shares = _classes(coreset, fit)[2]
-    return fit if 0.25 < shares[1] < 0.75 else fit_centers(rule, bulk, settings)
+
+    samples: Samples
+    flat: np.ndarray
+    sure: np.ndarray
 
 
-def _classes(samples: Samples, fit: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The centers from dark to bright, the samples' classes from 0, and the classes' shares."""
-    centers = fit.centers[fit.centers[:, 0].argsort()]
-    labels = Rule().assign(samples, centers)[0] - 1
-    return centers, labels, np.bincount(labels, samples.w, 3) / samples.w.sum()
+def rough_levels(values: np.ndarray, priors: Priors) -> np.ndarray:
+    """Return the median of each tissue in one channel, with the atlas as weights."""
+    weights = priors.tissues**4 + 1e-9
+    return np.array([Samples(values[None], row).quantiles([0.5]).item() for row in weights])
 
 
-def _is_t2(coreset: Samples, centers: np.ndarray, shares: np.ndarray) -> bool:
-    """There a rare bright class is CSF, and nothing lies far below the darkest one."""
-    below = coreset.x[0] < 2 * centers[0, 0] - centers[1, 0]
-    return bool(shares[1] < 0.75 and np.average(below, weights=coreset.w) < _LEAST_CSF)
+def sure_tissues(priors: Priors, flat: np.ndarray) -> np.ndarray:
+    """Return the tissue of each voxel that is typical of one, and -1 for the others."""
+    csf, gm, wm = priors.tissues
+    # Near the surface, dark voxels may be bone or lie outside the brain. Nuclei are brighter than
+    # the cortex, and thin WM is mixed with it.
+    typical = [
+        (csf > _SURE) & (priors.depth > 8),
+        (gm > _SURE) & (priors.nuclei < 0.1),
+        (wm > 0.9) & flat,
+    ]
+    return np.select(typical, [CSF, GM, WM], -1)
+
+
+def centers_from_atlas(voxels: Voxels) -> np.ndarray | None:
+    """Return the centers (3, features) of CSF, GM and WM, or None if a tissue is too rare."""
+    members = [voxels.samples.select(voxels.sure == tissue) for tissue in (CSF, GM, WM)]
+    if min(map(len, members)) < _FEWEST:
+        return None
+    centers = np.array([_median(samples) for samples in members])
+    centers[CSF] = _purest(members[CSF], centers[GM])
+    # Wide sulci put much CSF where the atlas has cortex, so GM keeps only what is nearest to it.
+    for _ in range(3):
+        nearest = Rule().assign(members[GM], centers)[0] - 1 == GM
+        if nearest.sum() >= _FEWEST:
+            centers[GM] = _median(members[GM].select(nearest))
+    return centers
+
+
+def gray_spread(voxels: Voxels, centers: np.ndarray) -> float:
+    """Return GM's standard deviation toward WM, as a share of the distance between them."""
+    along = np.abs(position(voxels.samples.x[:, voxels.sure == GM], centers[GM], centers[WM]))
+    near = along[along < 1]  # Further away lie other tissues, which the atlas has missed.
+    return float(1.4826 * np.median(near if 2 * len(near) > len(along) else along))
+
+
+def position(x: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Project features (p, ...) onto the line that runs from 0 at `start` to 1 at `end`."""
+    toward = (end - start) / (np.sum((end - start) ** 2) + 1e-30)
+    return np.asarray(
+        sum(row * float(weight) for row, weight in zip(x, toward, strict=True))
+    ) - float(start @ toward)
+
+
+def purified(centers: np.ndarray, voxels: Voxels) -> np.ndarray:
+    """Move three of FCM's centers to pure tissue, where there is no atlas.
+
+    The smaller of the two outer classes is taken for CSF. Each round sheds more mixed voxels.
+    """
+    centers = centers[np.argsort(centers[:, 0])]
+    for _ in range(10):
+        labels = Rule().assign(voxels.samples, centers)[0] - 1
+        sizes = np.bincount(labels, voxels.samples.w, 3)
+        small, large = (0, 2) if sizes[0] < sizes[2] else (2, 0)
+        wanted = {small: labels == small, 1: labels == 1, large: (labels == large) & voxels.flat}
+        for label, which in wanted.items():
+            if which.sum() >= _FEWEST:
+                members = voxels.samples.select(which)
+                centers[label] = (
+                    _purest(members, centers[1]) if label == small else _median(members)
+                )
+    return centers
+
+
+def _median(samples: Samples) -> np.ndarray:
+    return np.asarray(samples.quantiles([0.5])[0], np.float64)
+
+
+def _purest(samples: Samples, other: np.ndarray) -> np.ndarray:
+    """Return the median of the samples that lie furthest from the `other` tissue."""
+    along = position(samples.x, other, _median(samples))
+    return _median(samples.select(along >= np.quantile(along, 1 - _PUREST)))

@@ -56,6 +56,8 @@ class MaskedImage:
         What steps have decided from the data, and their reasons for doubt.
     maps : dict of ndarray, (..., Z, Y, X)
         Further maps that steps have made. They reach `result.maps`.
+    findings : dict
+        What a step has found and hands on to later steps, such as an atlas's registration.
     """
 
     data: np.ndarray
@@ -74,6 +76,7 @@ class MaskedImage:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     maps: dict[str, np.ndarray] = field(default_factory=dict)
+    findings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, image: Image, mask: np.ndarray | bool | None = None, **arrays: Any) -> MaskedImage:

@@ -167,11 +167,15 @@ class Method:
         """Whether classes are counted after the method's own denoising, and not `spatial`'s."""
         return not self.keeps_units
 
-    def for_contrast(self, masked: bool) -> Self:
-        """Return the method for a scan whose classes are to get the names of tissues."""
-        if not masked:
+    def for_job(self, n_classes: int | None, contrast: str | None, masked: bool) -> Self:
+        """Return the method for these options of a call. `masked`: every image has a mask."""
+        if contrast is not None and not masked:
             raise InputError(f"with method {self.name!r}, contrast needs a brain mask")
         return self
+
+    def class_names(self, fit: Fit) -> tuple[str, ...] | None:
+        """Return the names of a fit's classes, if the method knows what they are."""
+        return None
 
     def decide(
         self, images: Dataset, features: Features, n_classes: int | None

@@ -1,58 +1,68 @@
-"""MR volumes: `spatial` with a bias field and partial-volume fractions."""
+"""MR volumes: the brain, its bias field, centers at pure tissue, and partial-volume fractions."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
-import numpy as np
-
 from fcmseg.brain.bias import CorrectBias
+from fcmseg.brain.classes import assign_tissues, fit_tissues, tissue_names
+from fcmseg.brain.contrasts import TISSUES, agree
+from fcmseg.brain.finding import FindBrain
 from fcmseg.brain.head import LeaveOutAir
-from fcmseg.brain.partial_volume import flattest, pure_extremes, tissue_fractions
-from fcmseg.brain.tissues import fit_tissues
+from fcmseg.brain.lesions import FindLesions
+from fcmseg.brain.subject import brain_of
 from fcmseg.cluster.count import Count
 from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
-from fcmseg.cluster.peaks import large_peaks
-from fcmseg.cluster.samples import Samples, joined
-from fcmseg.cluster.small_classes import OUTLIERS, fit_any_size, without_far
 from fcmseg.core.dataset import Dataset
-from fcmseg.core.images import FeatureImage, values_at
+from fcmseg.core.images import FeatureImage
 from fcmseg.core.steps import Step
-from fcmseg.errors import check_number
+from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features.scaler import Features
 from fcmseg.methods.base import Maps, Method, TrainingData, register
+from fcmseg.methods.spatial import Spatial
 from fcmseg.preprocess.padding import LeaveOutPadding
 from fcmseg.preprocess.smoothing import Denoise
-
-_N_VOXELS = 2**16
 
 
 @register
 @dataclass(frozen=True, kw_only=True)
 class MRI(Method):
-    """`spatial` for MR: no air, a bias field, centers at pure tissue, and fractions.
+    """FCM for MR scans. In a head, it finds the brain and names its three tissues.
 
     Parameters
     ----------
-    strength, small_classes
-        As for `Spatial`.
+    strength : float
+        Multiplies the measured noise. 0 turns the smoothing off.
+    small_classes : bool
+        As for `Spatial`, where the classes are not three.
     bias : bool
         Estimate a bias field.
+    atlas : bool
+        Register the brain atlas if three classes are asked for.
+    weak_fields : bool
+        Without the atlas, also correct fields that are as weak as anatomy's own variation.
     n_tissues : int or None
-        The tissues that the field is fitted to. None follows `n_classes`.
+        The tissues that the field is fitted to without the atlas. None follows `n_classes`.
+    contrast : str or None
+        What the first channel must be. `contrast=` sets it, or else the scans that are fitted.
     brain_only : bool
-        Refuse a scan that has a skull and no mask. `contrast=` sets it.
+        Refuse a scan whose skull could not be left out. `contrast=` sets it.
     """
 
     name = "mri"
-    maps: ClassVar = {"fractions": 0, "corrected": 0, "bias_field": 1}  # 1 keeps a quotient finite
+    # A field of 1 outside the mask keeps a quotient finite.
+    maps: ClassVar = {"fractions": 0, "corrected": 0, "bias_field": 1, "lesions": 0}
+    former_defaults: ClassVar = {"atlas": False, "weak_fields": False}
 
     strength: float = 1.0
     small_classes: bool = True
     bias: bool = True
+    atlas: bool = True
+    weak_fields: bool = True
     n_tissues: int | None = None
+    contrast: str | None = None
     brain_only: bool = False
 
     def __post_init__(self) -> None:
@@ -60,13 +70,17 @@ class MRI(Method):
         check_number("strength", self.strength, at_least=0)
         if self.n_tissues is not None:
             check_number("n_tissues", self.n_tissues, at_least=2, at_most=255, whole=True)
+        if self.contrast is not None:
+            check_choice("contrast", self.contrast, TISSUES)
 
     @property
     def steps(self) -> tuple[Step, ...]:
         return (
+            *[FindBrain(self.contrast)] * self.atlas,
             LeaveOutPadding(),
             LeaveOutAir(self.brain_only),
-            CorrectBias(self.bias, self.n_tissues or 3),
+            CorrectBias(self.bias, self.n_tissues or 3, self.weak_fields),
+            FindLesions(),
             Denoise(self.strength, thin_sheets=True),
         )
 
@@ -74,50 +88,42 @@ class MRI(Method):
     def counts_own_features(self) -> bool:
         return True
 
-    def for_contrast(self, masked: bool) -> Self:
-        return replace(self, brain_only=True)
+    def for_job(self, n_classes: int | None, contrast: str | None, masked: bool) -> Self:
+        contrast = contrast or self.contrast
+        if contrast is not None and n_classes != 3:
+            raise InputError("contrast names three tissues, so n_classes must be 3")
+        atlas, brain_only = self.atlas and n_classes == 3, self.brain_only or bool(contrast)
+        return replace(self, contrast=contrast, atlas=atlas, brain_only=brain_only)
 
     def decide(
         self, images: Dataset, features: Features, n_classes: int | None
     ) -> tuple[Self, tuple[str, ...]]:
-        return replace(self, n_tissues=self.n_tissues or n_classes), ()
+        method = replace(self, n_tissues=self.n_tissues or n_classes)
+        if self.contrast or not self.atlas:
+            return method, ()
+        found = {brain.contrasts[0] if brain else None for brain in images.map(brain_of)}
+        if found == {None}:
+            return replace(method, atlas=False), ()
+        if not all(agree(first, second) for first in found for second in found):
+            kinds = ", ".join(sorted((contrast or "no brain").upper() for contrast in found))
+            raise InputError(f"{images.name} cannot share classes, since they differ: {kinds}")
+        return replace(method, contrast=max(map(str, found)), brain_only=True), ()
 
     def adjust_count(self, count: Count, most: int) -> Count:
         if not count.weak or most < 3:
             return count
         return Count(3, True, "the peaks are not well separated, so it is a brain's three tissues")
 
-    def peaks(self, samples: Samples) -> np.ndarray:
-        """The two largest and the darkest. Others are mixed voxels, or slices of another gain."""
-        peaks = large_peaks(samples, valley=0.85)
-        return peaks[[i for i, peak in enumerate(peaks) if i < 2 or peak[0] == peaks[:, 0].min()]]
-
     def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
-        if settings.anchors is not None:
-            return super().fit(data, settings)
-        if settings.n_classes == 3 and self.small_classes:
-            scaler = data.scaler
-            zero = (
-                scaler.from_values(np.zeros((1, scaler.n_channels))) if scaler.invertible else None
-            )
-            fit = fit_tissues(self.rule({}), data.coreset, settings, self.peaks, zero)
-        elif self.small_classes:
-            fit = fit_any_size(self.rule({}), data.coreset, settings, self.peaks)
-        else:
-            fit = super().fit(data, settings)
-        count = max(_N_VOXELS // len(data.features), 256)
-        voxels = joined(data.features.map(lambda features: _flagged_sample(features, count)))
-        peaks = self.peaks(without_far(data.coreset, OUTLIERS, settings.n_classes))
-        return replace(fit, centers=pure_extremes(fit.centers, voxels.x, voxels.w > 0, peaks))
+        if settings.n_classes == 3 and settings.anchors is None:
+            return fit_tissues(self.rule({}), data.features, data.coreset, settings, self.contrast)
+        spatial = Spatial(m=self.m, small_classes=self.small_classes, tone="linear")
+        return spatial.fit(data, settings)
+
+    def class_names(self, fit: Fit) -> tuple[str, ...] | None:
+        return tissue_names(fit)
 
     def assign(self, features: FeatureImage, fit: Fit) -> Maps:
         # No vote among neighbors: cortex and sulci are sheets only a voxel or two thick.
-        maps = Method.assign(self, features, fit)
-        fractions = tissue_fractions(features.samples().x, maps.labels.ravel(), fit.centers)
-        return replace(maps, extra={"fractions": fractions.reshape(maps.memberships.shape)})
-
-
-def _flagged_sample(features: FeatureImage, count: int) -> Samples:
-    """Some voxels, with a weight of 1 on the flat ones and 0 on the others."""
-    at = features.image.sample(count)
-    return Samples(values_at(features.planes, at), flattest(features.planes, at))
+        image, labels, memberships, fractions = assign_tissues(self.rule({}), features, fit)
+        return Maps.from_flat(image, labels, memberships, fractions=fractions)

@@ -236,7 +236,8 @@ def fit_model(
         order[inliers] = data.scaler.label_order(values[inliers])
     fit = fit.reordered(order)
     notes, warnings = notes + fit.notes, method.doubts(fit, data.coreset)
-    names, used = options.class_names(len(values)), options.to_dict(method, data.scaler.features)
+    names = method.class_names(fit) or options.class_names(len(values))
+    used = options.to_dict(method, data.scaler.features)
     return Model(method, data.scaler, fit, values[order], names, used, notes, warnings)
 
 

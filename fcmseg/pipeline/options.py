@@ -73,7 +73,7 @@ class Options:
             method = make_method(method)
         if self.m is not None:
             method = replace(method, m=self.m)
-        return method if self.contrast is None else method.for_contrast(masked)
+        return method.for_job(self.count, self.contrast, masked)
 
     def class_names(self, n_classes: int) -> tuple[str, ...]:
         if self.contrast is not None:

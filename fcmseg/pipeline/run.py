@@ -144,8 +144,9 @@ def segment(
         For arrays. By default a last axis of 3 or 4 in three dimensions is RGB or RGBA.
     spacing, unit
         The pixel size along each spatial axis, and its unit. They override the file's.
-    contrast : "t1", "t2" or "pd"
-        Names the three classes of a brain CSF, GM and WM. It refers to the first channel.
+    contrast : "t1", "t2", "pd" or "flair"
+        States that the first channel is a brain scan of this contrast, and raises an error if it
+        is not. Without it, the tissues are named only if the scan fits the atlas.
     features : str, array or Features
         "raw", "lab", "hsv", "gray", "texture", "deep" or your own array, features last.
         The default is "lab" for color and "raw" otherwise.

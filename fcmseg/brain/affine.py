@@ -1,0 +1,131 @@
+"""Rigid and affine registration of a scan to a model of any contrast.
+
+The model is a set of points, each with a few regressors. The similarity is the share of the
+scan's variance at those points that a linear regression explains, so the contrast need not be
+known. It is raised by the steps of Evangelidis and Psarakis (enhanced correlation coefficient,
+IEEE TPAMI 30(10), 2008), from starts that an exhaustive search finds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcmseg.brain.volume import Volume, interpolate, transformed
+
+_UNIT = np.eye(4)
+_PAIRS = ((1, 2), (2, 0), (0, 1))
+# Small motions, as 4x4 matrices: three shifts, three rotations, three stretches, three shears.
+_MOTIONS = np.array(
+    [np.outer(_UNIT[i], _UNIT[3]) for i in range(3)]
+    + [np.outer(_UNIT[j], _UNIT[i]) - np.outer(_UNIT[i], _UNIT[j]) for i, j in _PAIRS]
+    + [np.outer(_UNIT[i], _UNIT[i]) for i in range(3)]
+    + [np.outer(_UNIT[j], _UNIT[i]) + np.outer(_UNIT[i], _UNIT[j]) for i, j in _PAIRS]
+)
+_MAX_STEPS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class PointModel:
+    """Points (3, n) in mm, and regressors (k, n) of which a scan is about a weighted sum."""
+
+    points: np.ndarray
+    regressors: np.ndarray
+
+    def subset(self, count: int) -> PointModel:
+        """Return at most `count` of the points, always the same ones."""
+        keep = np.sort(np.random.default_rng(0).permutation(self.points.shape[1])[:count])
+        return PointModel(self.points[:, keep], self.regressors[:, keep])
+
+
+def regress(regressors: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the least-squares weights of regressors (k, n), which may be collinear."""
+    regressors = regressors.astype(np.float64, copy=False)
+    return np.linalg.lstsq(regressors @ regressors.T, regressors @ target, rcond=1e-10)[0]
+
+
+def explained(regressors: np.ndarray, target: np.ndarray) -> float:
+    """Return the share of the target's variance that a regression with a constant explains."""
+    if len(target) <= 10 * len(regressors) or np.ptp(target) == 0:
+        return 0.0
+    regressors = np.vstack([regressors, np.ones(len(target))])
+    return float((regress(regressors, target) @ regressors).var() / target.var())
+
+
+def search_shifts(
+    scan: Volume, model: PointModel, poses: Sequence[np.ndarray], places: np.ndarray
+) -> list[tuple[float, np.ndarray]]:
+    """Try each 4x4 pose with its origin at each of the voxels `places` (3, n) of the scan.
+
+    Returns the best similarity and transform of each pose. Points that the scan does not cover
+    explain nothing.
+    """
+    centered = model.regressors - model.regressors.mean(axis=1, keepdims=True)
+    axes, sizes, _ = np.linalg.svd(centered.T, full_matrices=False)
+    basis = axes[:, sizes > 1e-4 * sizes[0]].astype(np.float32)
+    to_index = np.linalg.inv(scan.affine)[:3, :3]
+    offsets = np.rint([to_index @ transformed(pose, model.points) for pose in poses]).astype(int)
+    margin = np.abs(offsets).max()
+    padded = np.pad(scan.values, margin, constant_values=np.nan)
+    strides = np.array(padded.strides) // padded.itemsize
+    found = []
+    for pose, offset in zip(poses, offsets, strict=True):
+        values = padded.take((strides @ (places + margin))[:, None] + strides @ offset)
+        missing = np.isnan(values)
+        values[missing] = 0
+        values -= values.sum(axis=1, keepdims=True) / (~missing).sum(axis=1, keepdims=True).clip(1)
+        values[missing] = 0
+        scores = ((values @ basis) ** 2).sum(axis=1) / (np.vecdot(values, values) + 1e-9)
+        shift = np.eye(4)
+        shift[:3, 3:] = transformed(scan.affine, places[:, [scores.argmax()]])
+        found.append((float(scores.max()), shift @ pose))
+    return found
+
+
+def refine(
+    scan: Volume, model: PointModel, transform: np.ndarray, stiffness: float | None
+) -> np.ndarray:
+    """Improve a 4x4 transform from the model's points to the scan's world.
+
+    With a `stiffness` of None it stays rigid. Otherwise it is affine, and a prior of that weight
+    holds it near a rotation of its present size.
+    """
+    motions = _MOTIONS[:6] if stiffness is None else _MOTIONS
+    size = np.cbrt(abs(np.linalg.det(transform)))
+    for _ in range(_MAX_STEPS):
+        seen = scan.covers(transformed(transform, model.points))
+        points, regressors = model.points[:, seen], model.regressors[:, seen]
+        if len(seen) > 10 * seen.sum():
+            break
+        values, gradient = _values_and_gradient(scan.moved(np.linalg.inv(transform)), points)
+        template = regress(regressors, values) @ regressors
+        outer = gradient[:, None] * np.vstack([points, np.ones(len(values))])
+        design = np.vstack([motions[:, :3].reshape(-1, 12) @ outer.reshape(12, -1), values])
+        design -= design.mean(axis=1, keepdims=True)
+        # The template is fitted by gain * (values + slopes @ step), which is linear in gain * step.
+        normal, right = design @ design.T, design @ template
+        if stiffness is not None:
+            strain = (transform[:3, :3].T @ transform[:3, :3] / size**2 - np.eye(3)) / 2
+            prior = np.c_[np.eye(12)[6:], [*strain.diagonal(), *(strain[pair] for pair in _PAIRS)]]
+            normal += stiffness * np.sum((values - template) ** 2) * prior.T @ prior
+        solution = np.linalg.lstsq(normal, right, rcond=1e-12)[0]
+        if not solution[-1] > 0:
+            break
+        step = np.tensordot(solution[:-1] / solution[-1], motions, 1)
+        reach = np.abs(transformed(step, points)).max() / scan.spacing.min()
+        half = step / max(reach / 2, 1) / 2  # The gradient holds for about two voxels.
+        # Cayley's transform, unlike 1 + step, keeps a rotation exact.
+        transform = transform @ np.linalg.solve(_UNIT - half, _UNIT + half)
+        if reach < 0.03:
+            break
+    return transform
+
+
+def _values_and_gradient(scan: Volume, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values (n,) and the world gradient (3, n) at world coordinates (3, n)."""
+    to_index = np.linalg.inv(scan.affine)
+    stencil = np.c_[np.zeros(3), np.eye(3) / 2, -np.eye(3) / 2]
+    values = interpolate(scan.values, transformed(to_index, points)[:, None] + stencil[..., None])
+    return values[0].astype(np.float64), to_index[:3, :3].T @ (values[1:4] - values[4:])

@@ -1,0 +1,85 @@
+"""Fits the three classes of an MR scan, and gives each voxel its memberships and fractions.
+
+Where the classes are tissues, `Fit.state["tissue"]` holds each one's index in `atlas.NAMES`. Where
+the atlas gave the centers, `Fit.state["spread"]` holds GM's spread, once for each class.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fcmseg.brain.atlas import NAMES
+from fcmseg.brain.checks import doubts_of_separation, doubts_of_shares
+from fcmseg.brain.contrasts import TISSUES
+from fcmseg.brain.guidance import guide
+from fcmseg.brain.partial_volume import flattest, tissue_fractions
+from fcmseg.brain.subject import brain_of
+from fcmseg.brain.tissues import Voxels, centers_from_atlas, gray_spread, purified, sure_tissues
+from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
+from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.rule import Rule
+from fcmseg.cluster.samples import Samples, joined
+from fcmseg.core.dataset import Dataset
+from fcmseg.core.images import FeatureImage, MaskedImage
+
+_N_VOXELS = 2**17
+
+
+def fit_tissues(
+    rule: Rule, features: Dataset, coreset: Samples, settings: FitSettings, contrast: str | None
+) -> Fit:
+    """Find three centers at pure tissue, by the atlas if the scans fit it."""
+    samples, flat, sure = zip(
+        *features.map(partial(_sample, features.share(_N_VOXELS))), strict=True
+    )
+    voxels = Voxels(joined(samples), np.concatenate(flat), np.concatenate(sure))
+    if (centers := centers_from_atlas(voxels)) is not None:
+        spread = gray_spread(voxels, centers)
+        state = {"tissue": np.arange(3.0), "spread": np.full(3, spread)}
+        objective = (rule.objective(coreset, centers),)
+        return Fit(centers, objective, True, state, warnings=doubts_of_separation(spread))
+    fit = fit_centers(rule, without_outliers(coreset, 3), settings)
+    state = (
+        {"tissue": np.array([NAMES.index(name) for name in TISSUES[contrast]], float)}
+        if contrast
+        else {}
+    )
+    return replace(fit, centers=purified(fit.centers, voxels), state=state)
+
+
+def tissue_names(fit: Fit) -> tuple[str, ...] | None:
+    """Return the name of each class, if they are tissues."""
+    if "tissue" not in fit.state:
+        return None
+    return tuple(NAMES[int(tissue)] for tissue in fit.state["tissue"])
+
+
+def assign_tissues(
+    rule: Rule, features: FeatureImage, fit: Fit
+) -> tuple[MaskedImage, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the image with any new warnings, and flat labels, memberships and fractions."""
+    image, brain = features.image, brain_of(features.image)
+    order = np.argsort(fit.state.get("tissue", []))
+    if brain and "spread" in fit.state:
+        guide(features, brain, fit.centers[order], float(fit.state["spread"][0]))
+    samples = features.samples()
+    labels, memberships = rule.assign(samples, fit.centers)
+    if len(order):
+        counts = np.array([np.count_nonzero(labels == index + 1) for index in order])
+        image = replace(image, warnings=image.warnings + doubts_of_shares(counts, bool(brain)))
+    return image, labels, memberships, tissue_fractions(samples.x, labels, fit.centers)
+
+
+def _sample(count: int, features: FeatureImage) -> Voxels:
+    image, brain = features.image, brain_of(features.image)
+    at = image.sample(count)
+    if image.weights is not None:
+        at = tuple(axis[image.weights[at] > 0] for axis in at)
+    flat = flattest(features.planes, at)
+    sure = sure_tissues(brain.priors(image, at), flat) if brain else np.full(len(flat), -1)
+    if "lesions" in image.maps:
+        sure[image.maps["lesions"][at] > 0] = -1
+    return Voxels(features.sample_at(at), flat, sure)

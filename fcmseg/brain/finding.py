@@ -1,0 +1,170 @@
+"""The step that registers the atlas, tells the contrast, and strips the skull."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fcmseg.brain.atlas import reduced_layers
+from fcmseg.brain.checks import doubts_of_size
+from fcmseg.brain.contrasts import agree, find_contrast
+from fcmseg.brain.extraction import find_border
+from fcmseg.brain.head import find_fringe
+from fcmseg.brain.placement import MIN_FIT, place_atlas
+from fcmseg.brain.registration import Registration, register_atlas
+from fcmseg.brain.subject import Brain, grid_of
+from fcmseg.brain.volume import Volume, transformed
+from fcmseg.core.images import MaskedImage, to_planes
+from fcmseg.core.steps import Step
+from fcmseg.errors import InputError
+from fcmseg.preprocess.border_areas import reaching_border
+
+# The field of view, in mm, in which a brain is looked for: along the shortest axis, and any other.
+_THINNEST, _NARROWEST, _WIDEST = 40, 70, 700
+_FEWEST_SLICES = 8
+_SCALP, _BRAIN = (-16.0, -9.0), (0.0, np.inf)  # depths under the atlas's surface, in mm
+_SPARSE = np.s_[::3, ::3, ::3]
+
+
+@dataclass(frozen=True)
+class FindBrain(Step):
+    """Register the atlas, and narrow the mask to the brain unless the user has given one.
+
+    With a `contrast`, a volume that is no brain scan of that contrast is refused. Without one, it
+    passes unchanged. So does an image that the atlas cannot be tried on, such as a slice.
+    """
+
+    stage = "foreground"
+
+    contrast: str | None
+
+    def apply(self, part: MaskedImage, measured: None) -> MaskedImage:
+        if part.mask_given and part.mask is None:
+            if self.contrast:
+                raise InputError(f"{part.name}: contrast needs a brain, but mask=False keeps all")
+            return part
+        if not _could_hold_a_brain(part):
+            is_volume = part.affine is not None and min(part.shape) >= _FEWEST_SLICES
+            if self.contrast and is_volume:
+                return _unchecked(part, "its field of view could not hold a human brain")
+            return part
+        empty, channels = _empty_voxels(part), [grid_of(part, c) for c in range(part.n_channels)]
+        scan = _working_copy(channels[0], empty)
+        placement = place_atlas(scan)
+        fit = f"fit {placement.fit:.2f}"
+        if placement.fit < MIN_FIT:
+            return self._without_atlas(part, f"it does not fit the brain atlas ({fit})")
+        registration = register_atlas(scan, placement)
+        air = np.array([_value_range(channel, empty)[0] for channel in channels])
+        contrasts = tuple(map(partial(find_contrast, registration), channels, air))
+        shown = f"{contrasts[0].upper()} contrast" if contrasts[0] else "no usual contrast"
+        if self.contrast and not agree(self.contrast, contrasts[0]):
+            raise InputError(f"{part.name}: is no {self.contrast.upper()} scan; it shows {shown}")
+        if contrasts[0] is None:
+            doubt = "this is a brain, but of no usual contrast, so its classes are not named"
+            return replace(part, warnings=(*part.warnings, doubt))
+        if part.mask_given and (fault := _fault_of_mask(part, registration)):
+            return self._without_atlas(part, fault)
+        brain = Brain(registration, contrasts, air)
+        part = replace(
+            part,
+            affine=channels[0].affine,
+            notes=(*part.notes, f"the scan fits the brain atlas ({fit}) and shows {shown}"),
+            warnings=part.warnings + doubts_of_size(scan, placement),
+        )
+        if not part.mask_given:
+            part, brain = _masked_to_brain(part, brain, scan, empty)
+        # The steps that look for a background have nothing left to do.
+        return replace(part, mask_given=True, findings={**part.findings, "brain": brain})
+
+    def _without_atlas(self, part: MaskedImage, cause: str) -> MaskedImage:
+        """Go on if the user vouches for the brain, by a mask or an array. Otherwise refuse."""
+        if self.contrast is None:
+            return replace(part, notes=(*part.notes, f"named no tissues, since {cause}"))
+        if part.affine is not None and not part.mask_given:
+            raise InputError(
+                f"{part.name}: found no brain, since {cause}. If it is one, give a brain mask. "
+                "Otherwise leave out the contrast"
+            )
+        return _unchecked(part, cause)
+
+
+def _unchecked(image: MaskedImage, cause: str) -> MaskedImage:
+    doubt = f"the names of the tissues could not be checked, since {cause}"
+    return replace(image, warnings=(*image.warnings, doubt))
+
+
+def _could_hold_a_brain(image: MaskedImage) -> bool:
+    thin, middle, long = np.sort(image.shape * grid_of(image).spacing)
+    if image.color or image.markers is not None or min(image.shape) < _FEWEST_SLICES:
+        return False
+    return bool(thin >= _THINNEST and middle >= _NARROWEST and long <= _WIDEST)
+
+
+def _empty_voxels(image: MaskedImage) -> np.ndarray:
+    """Return the voxels that are missing, or that hold the corners' most common value."""
+    first = image.data[..., 0]
+    corners = first[np.ix_(*[[0, -1]] * 3)]
+    values, counts = np.unique(corners, return_counts=True)
+    empty = first == values[counts.argmax()] if counts.max() >= 4 else np.zeros_like(first, bool)
+    for channel in range(1, image.n_channels):
+        empty &= image.data[..., channel] == image.data[0, 0, 0, channel]
+    if image.mask is None:
+        return empty
+    return empty | (~np.isfinite(image.data).all(axis=-1) if image.mask_given else ~image.mask)
+
+
+def _value_range(scan: Volume, empty: np.ndarray) -> tuple[float, float]:
+    """Return the value of air, which is 0 unless many are lower, and nearly the highest value."""
+    sample = scan.values[_SPARSE][~empty[_SPARSE]].astype(np.float64)
+    low, high = np.quantile(sample, [0.001, 0.999]) if len(sample) else (0, 0)
+    return float(min(low, 0)), float(high)
+
+
+def _working_copy(scan: Volume, empty: np.ndarray) -> Volume:
+    """Reduce a scan to 2 mm and to values from 0 to 1. Its empty voxels become air."""
+    air, top = _value_range(scan, empty)
+    values = to_planes(scan.values[..., None], air, top - air or 1)[0]
+    np.copyto(values, 0, where=empty)
+    return scan.with_values(values.clip(0, 1, out=values)).reduced(2)
+
+
+def _layer_share(where: Volume, registration: Registration, depths: tuple[float, float]) -> float:
+    """Return the share of true voxels between two depths of the atlas, above the skull's base."""
+    depth = reduced_layers(4, 2)[1]
+    points = depth.positions((depth.values > depths[0]) & (depth.values < depths[1]))
+    points = transformed(registration.placement.transform, points[:, points[2] > -30])
+    voxels = np.rint(transformed(np.linalg.inv(where.affine), points)).astype(int)
+    inside = ((voxels >= 0) & (voxels < np.array(where.values.shape)[:, None])).all(axis=0)
+    return float(where.values[tuple(voxels[:, inside])].sum() / max(inside.sum(), 1))
+
+
+def _fault_of_mask(image: MaskedImage, registration: Registration) -> str | None:
+    """Say why the user's mask is no mask of a brain, or of a good part of one."""
+    assert image.mask is not None
+    mask = grid_of(image).with_values(image.mask)
+    if _layer_share(mask, registration, _SCALP) > 0.5:
+        return "the mask takes in the scalp"
+    if _layer_share(mask, registration, _BRAIN) < 0.25:
+        return "the mask holds only a small part of the brain"
+    return None
+
+
+def _masked_to_brain(
+    image: MaskedImage, brain: Brain, scan: Volume, empty: np.ndarray
+) -> tuple[MaskedImage, Brain]:
+    """Take the skull out of the mask, or only the empty surroundings if the scan is stripped."""
+    # Resampling leaves faint values around a stripped brain.
+    lit = scan.with_values(scan.values > 0.02 + np.quantile(scan.values[_SPARSE], 0.3))
+    if empty.mean() > 0.1 and _layer_share(lit, brain.registration, _SCALP) < 0.2:
+        image = image.without(reaching_border(empty), "the brain is stripped already")
+        if (fringe := find_fringe(image)) is not None:
+            image = image.without(fringe, "left out a fringe that fades into the background")
+        return image, brain
+    border = find_border(scan, brain.registration)
+    outside = border.on_grid(grid_of(image)) <= 0
+    volume = (outside.size - np.count_nonzero(outside)) * grid_of(image).voxel_ml
+    note = f"found the brain and left out the rest of the head; the mask holds {volume:.0f} ml"
+    return image.without(outside, note), replace(brain, border=border)

@@ -1,0 +1,153 @@
+"""Find the affine transform that lays the atlas's brain over the brain in a scan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import permutations, product
+
+import numpy as np
+
+from fcmseg.brain.affine import PointModel, explained, refine, search_shifts
+from fcmseg.brain.atlas import CENTER, CSF, GM, WM, reduced_layers
+from fcmseg.brain.volume import Volume, blurred, transformed
+
+# The search tries these sizes, as shares of the atlas's, from an infant's to a large adult's, and
+# these nods of the head in degrees. Refinement bridges the gaps.
+_SIZES, _PITCHES = (0.72, 0.85, 0.97), (-20, 0, 20, 40)
+# Real brains had a fit of 0.23 to 0.7. Necks, damaged scans and random objects reached 0.11.
+MIN_FIT = 0.14
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The 4x4 `transform` from the atlas to the scan's world, and how well it fits.
+
+    `fit` is the share of the variance inside the brain that the atlas's tissues explain, beyond
+    what smooth shading does.
+    """
+
+    transform: np.ndarray
+    fit: float
+
+
+def place_atlas(scan: Volume) -> Placement:
+    """Register the atlas to a head or a stripped brain, whose voxels measure about 2 mm.
+
+    The scan's axes are trusted first. If no brain is found so, every other order and direction of
+    the axes is tried, as an array or a wrong header needs.
+    """
+    # Clipped this low, a head looks alike in every contrast: bright, with a dark shell of bone.
+    coarse, fine = clipped(scan, 0.6).reduced(4, 4), clipped(scan, 0.9).reduced(3, 2)
+    groups = [[_pose(np.eye(3), pitch, size) for pitch in _PITCHES] for size in _SIZES]
+    start = _best_start(coarse, fine, groups, 2)
+    best = _polished(fine, start)
+    if start.fit < MIN_FIT:
+        axes = _nearest_rotation(scan.affine)
+        poses = [_pose(axes @ turn, 10, 0.9) for turn in _turns()]
+        turned = _polished(fine, _best_start(coarse, fine, [poses], 5))
+        best = turned if turned.fit > best.fit else best
+    centering = np.eye(4)
+    centering[:3, 3] = -CENTER
+    return Placement(best.transform @ centering, best.fit)
+
+
+def clipped(scan: Volume, share: float) -> Volume:
+    """Scale a scan to run from 0 in the air to 1 at a quantile of the subject's values."""
+    sample = scan.values[::2, ::2, ::2]
+    low = np.quantile(sample, 0.02)
+    high = np.quantile(sample[sample >= min(sample.mean(), sample.max())], share)
+    return scan.with_values(((scan.values - low) / (high - low or 1)).clip(0, 1).astype(np.float32))
+
+
+def _best_start(
+    coarse: Volume, fine: Volume, groups: Sequence[Sequence[np.ndarray]], n_kept: int
+) -> Placement:
+    """Search each pose's place, refine each group's best, and keep the one whose tissues fit."""
+    starts, places = [], _places(coarse)
+    for poses in groups:
+        found = search_shifts(coarse, _head_model().subset(600), poses, places)
+        found.sort(key=lambda pair: -pair[0])
+        starts += [refine(coarse, _head_model(), start, 30) for _, start in found[:n_kept]]
+    return max((Placement(t, _tissue_fit(fine, t)) for t in starts), key=lambda one: one.fit)
+
+
+def _polished(fine: Volume, start: Placement) -> Placement:
+    transform = refine(fine, _brain_model(), start.transform, 3)
+    return Placement(transform, _tissue_fit(fine, transform))
+
+
+def _tissue_fit(scan: Volume, transform: np.ndarray) -> float:
+    model = _interior_model()
+    points = transformed(transform, model.points)
+    seen = scan.covers(points)
+    values, regressors = scan.at(points[:, seen]), model.regressors[:, seen]
+    fits = []
+    # In ranks, a few bright vessels count for less. In values, a FLAIR's dark CSF counts for more.
+    for target in (values, np.searchsorted(np.sort(values), values)):
+        shading = explained(regressors[2:], target)
+        fits.append((explained(regressors, target) - shading) / (1.001 - shading))
+    # A small part of the brain is matched too easily, so it counts for less.
+    return float(max(fits) * min(3 * seen.mean(), 1))
+
+
+@cache
+def _head_model() -> PointModel:
+    """Return the brain and 22 mm around it, with a free level for bone, marrow and scalp."""
+    layers, depth = reduced_layers(4, 4)
+    near = depth.values > -22
+    shells = np.exp(-0.5 * ((depth.values[near] + np.array([[4], [9], [14]])) / 3) ** 2)
+    points = depth.positions(near) - CENTER[:, None]
+    return PointModel(points, np.vstack([layers[:, near], shells])).subset(1500)
+
+
+@cache
+def _brain_model() -> PointModel:
+    """Return the brain and the bone next to it. The scalp varies too much for a close fit."""
+    layers, depth = reduced_layers(4, 2)
+    near = depth.values > -6
+    points = depth.positions(near) - CENTER[:, None]
+    shading = _shading(points) * (layers[GM, near] + layers[WM, near])
+    return PointModel(points, np.vstack([layers[:, near], shading])).subset(8000)
+
+
+@cache
+def _interior_model() -> PointModel:
+    """Return the brain without its outline, which any round object would match."""
+    layers, depth = reduced_layers(4, 2)
+    inside = depth.values > 6
+    points = depth.positions(inside) - CENTER[:, None]
+    return PointModel(points, np.vstack([layers[[CSF, WM]][:, inside], _shading(points)])).subset(
+        8000
+    )
+
+
+def _shading(points: np.ndarray) -> np.ndarray:
+    return np.vstack([points / 100, ((points / 100) ** 2).sum(axis=0)])
+
+
+def _places(scan: Volume) -> np.ndarray:
+    """Return the voxels (3, n), 8 mm apart, of the liter that lies deepest in the subject."""
+    filled = blurred(np.minimum(scan.values, scan.values.mean()), 5)[::2, ::2, ::2]
+    order = np.argsort(-filled, axis=None, kind="stable")[:2000]
+    return 2 * np.array(np.unravel_index(np.sort(order), filled.shape))
+
+
+def _pose(turn: np.ndarray, pitch: float, size: float) -> np.ndarray:
+    cos, sin = np.cos(np.radians(pitch)), np.sin(np.radians(pitch))
+    pose = np.eye(4)
+    pose[:3, :3] = size * turn @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]]
+    return pose
+
+
+def _turns() -> list[np.ndarray]:
+    """Return the 24 rotations of a cube. A brain is too symmetric to need their mirror images."""
+    signs = list(product((1, -1), repeat=3))
+    turns = [np.eye(3)[list(order)] * sign for order in permutations(range(3)) for sign in signs]
+    return [turn for turn in turns if np.linalg.det(turn) > 0]
+
+
+def _nearest_rotation(affine: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(affine[:3, :3])
+    return np.asarray(left @ right * np.sign(np.linalg.det(affine)))

@@ -1,0 +1,83 @@
+"""The atlas, registered to a scan."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcmseg.brain.affine import regress
+from fcmseg.brain.atlas import CENTER, load_atlas, reduced_layers
+from fcmseg.brain.deformable import deform
+from fcmseg.brain.placement import Placement, clipped
+from fcmseg.brain.volume import Volume, transformed
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """What the atlas expects at n points of a scan. The fields are those of `Atlas`."""
+
+    tissues: np.ndarray
+    depth: np.ndarray
+    nuclei: np.ndarray
+    cerebellum: np.ndarray
+
+    def select(self, which: np.ndarray) -> Priors:
+        return Priors(*(values[..., which] for values in vars(self).values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """An affine `placement`, and the `shifts` in mm along x, y and z that follow its inverse."""
+
+    placement: Placement
+    shifts: list[Volume]
+
+    def to_atlas(self, points: np.ndarray) -> np.ndarray:
+        """Map coordinates (3, n) in the scan's world to the atlas's."""
+        aligned = transformed(np.linalg.inv(self.placement.transform), points)
+        return aligned + np.stack([shift.at(aligned) for shift in self.shifts])
+
+    def priors(self, points: np.ndarray) -> Priors:
+        """Look up the atlas at coordinates (3, n) in the scan's world."""
+        atlas, points = load_atlas(), self.to_atlas(points)
+        maps = *atlas.tissues, atlas.depth.values, atlas.nuclei, atlas.cerebellum
+        found = np.stack([atlas.depth.with_values(values).at(points) for values in maps])
+        return Priors(found[:3], *found[3:])
+
+    def warp(self, values: np.ndarray, grid: Volume | None = None) -> Volume:
+        """Lay a map of the atlas over the scan.
+
+        The result has the voxels of `grid`, a volume in the atlas's world, or else the atlas's.
+        """
+        source = load_atlas().depth.with_values(values)
+        grid = grid or source
+        points = np.indices(grid.values.shape, np.float32)
+        for axis, shift in enumerate(self.shifts):  # The atlas's axes are x, y and z.
+            points[axis] *= grid.affine[axis, axis]
+            points[axis] += shift.on_grid(grid) + np.float32(grid.affine[axis, 3])
+        warped = source.at(points.reshape(3, -1)).reshape(grid.values.shape)
+        return grid.with_values(warped).moved(self.placement.transform)
+
+
+def register_atlas(scan: Volume, placement: Placement) -> Registration:
+    """Deform the placed atlas to follow a scan of about 2 mm voxels, whose air is near 0."""
+    aligned = scan.moved(np.linalg.inv(placement.transform))
+    return Registration(placement, deform(clipped(_without_shading(aligned), 0.85)))
+
+
+def _without_shading(scan: Volume) -> Volume:
+    """Divide an aligned scan by a quadratic field, which would else move the atlas's border."""
+    layers, depth = reduced_layers(4, 2)
+    inner = depth.values > 6
+    points = depth.positions(inner)
+    values = scan.at(points)
+    usable = scan.covers(points) & (values > 0.25 * np.median(values))
+    places = (points[:, usable] - CENTER[:, None]) / 70
+    terms = np.vstack([places, places**2, layers[:3, inner][:, usable]])
+    weights = regress(terms, np.log(values[usable])).astype(np.float32)
+    coarse = scan.reduced(8)
+    places = (coarse.positions(np.ones(coarse.values.shape)) - CENTER[:, None]) / 70
+    places /= np.linalg.norm(places, axis=0).clip(1.3) / 1.3  # It is known only inside the brain.
+    field = np.exp(weights[:6] @ np.vstack([places, places**2])).reshape(coarse.values.shape)
+    return scan.with_values(scan.values / coarse.with_values(field).on_grid(scan))

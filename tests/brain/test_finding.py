@@ -1,0 +1,69 @@
+"""From a whole head to a brain mask, and the scans that must not get tissue names."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import fcmseg
+
+UNNAMED = ("class 1", "class 2", "class 3")
+
+
+def dice(first, second):
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+def test_a_raw_head_gets_a_mask_and_tissue_names(result, true_mask):
+    assert result.class_names == ("CSF", "GM", "WM")
+    assert dice(result.labels > 0, true_mask) > 0.955
+    assert not result.warnings
+
+
+def test_a_z_scored_head_in_a_noisy_background(head, nifti, result):
+    air = ~ndimage.binary_fill_holes(head.values > 15)
+    noisy = np.where(air, np.random.default_rng(0).uniform(0, 220, air.shape), head.values)
+    found = fcmseg.segment(nifti((noisy - noisy.mean()) / noisy.std()))
+    assert dice(found.labels == 3, result.labels == 3) > 0.95
+    assert dice(found.labels > 0, result.labels > 0) > 0.97
+
+
+def test_a_stripped_t2_keeps_its_mask_and_gets_its_own_names(nifti, painted, result):
+    found = fcmseg.segment(nifti(painted(220, 110, 75)))
+    assert found.class_names == ("WM", "GM", "CSF")
+    assert np.array_equal(found.labels > 0, result.labels > 0)
+    assert dice(found.labels == 1, result.labels == 3) > 0.9
+
+
+def test_a_wrong_contrast_is_refused(nifti, painted, result):
+    with pytest.raises(fcmseg.InputError, match="is no T1 scan; it shows T2"):
+        result.model.segment(nifti(painted(220, 110, 75)))
+
+
+def test_another_organ_gets_no_names(head, nifti):
+    blobs = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=head.values.shape), 3)
+    knee = nifti((50 + 50 * np.digitize(blobs / blobs.std(), [-1, 0.3])) * (head.values > 15))
+    assert fcmseg.segment(knee).class_names == UNNAMED
+    with pytest.raises(fcmseg.InputError, match="found no brain"):
+        fcmseg.segment(knee, contrast="t1")
+
+
+@pytest.mark.filterwarnings("ignore::fcmseg.FitWarning")
+@pytest.mark.parametrize("options", [{"mask": False}, {"n_classes": 4}], ids=str)
+def test_the_whole_head_is_kept_on_request(head, nifti, true_mask, options):
+    found = fcmseg.segment(nifti(head.values), **options)
+    assert found.class_names[:3] == UNNAMED
+    assert np.count_nonzero(found.labels) > 1.5 * true_mask.sum()
+
+
+def test_a_slice_with_its_skull_is_refused(head):
+    with pytest.raises(fcmseg.InputError, match="skull"):
+        fcmseg.segment(head.values[:, :, -30], contrast="t1")
+
+
+def test_a_small_brain_that_is_cut_off_is_doubted(head, nifti, true_mask):
+    scan = nifti(head.values[:, :, :-22], head.affine * [0.8, 0.8, 0.8, 1])
+    with pytest.warns(fcmseg.FitWarning) as caught:
+        found = fcmseg.segment(scan, mask=true_mask[:, :, :-22])
+    assert "unlike an adult's" in str(caught[0].message)
+    assert "lies outside the scan" in str(caught[1].message)
+    assert np.array_equal(found.labels > 0, true_mask[:, :, :-22])
