@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import colorsys
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,16 +12,40 @@ import numpy as np
 # The first three rise in lightness, as the classes do, so a tint adds to the image's contrast.
 _SAFE = "0072B2 D55E00 F0E442 009E73 CC79A7 56B4E9 E69F00 332288 882255 AA4499"
 _GOLDEN_TURN = 0.381966
+_TISSUES = ["CSF", "GM", "WM"]
+
+
+def label_colors(class_names: Sequence[str] = ()) -> np.ndarray:
+    """Return the RGB color of each label.
+
+    Parameters
+    ----------
+    class_names : sequence of str
+        A result's names. CSF, GM and WM keep their colors, whichever labels they have.
+
+    Returns
+    -------
+    ndarray of uint8, (256, 3)
+        Row `label` is that label's color, and row 0 is black. It is read-only.
+
+    Examples
+    --------
+    >>> label_colors(["WM", "GM", "CSF"])[3].tolist() == label_colors()[1].tolist()
+    True
+    """
+    named = sorted(class_names) == _TISSUES
+    return _table(tuple(map(_TISSUES.index, class_names)) if named else ())
 
 
 @functools.cache
-def label_colors() -> np.ndarray:
-    """A read-only (256, 3) uint8 table: row `label` is that label's RGB color, and row 0 black."""
+def _table(first: tuple[int, ...]) -> np.ndarray:
+    """Make the table, with the first labels' colors in another order."""
     colors = [[0, 0, 0], *(list(bytes.fromhex(code)) for code in _SAFE.split())]
     for label in range(len(colors), 256):
         saturation, value = (0.85, 0.45, 0.65)[label % 3], (0.95, 0.7)[label % 2]
         rgb = colorsys.hsv_to_rgb(label * _GOLDEN_TURN % 1, saturation, value)
         colors.append([round(255 * part) for part in rgb])
     table = np.array(colors, np.uint8)
+    table[1 : len(first) + 1] = table[[index + 1 for index in first]]
     table.flags.writeable = False
     return table
