@@ -26,67 +26,7 @@ Combine = Literal["channels", "slices"]
 
 
 def read_image(path: Any, combine: Combine | None = None, time: Time = None) -> Image:
-    """Read an image as its file describes it: upright, rescaled, with spacing and nodata.
-
-    Parameters
-    ----------
-    path : path or list
-        A file, a Zarr store, a folder that holds one DICOM series, or what `combine` joins.
-        A list may also hold arrays and images that were read already.
-    combine : {"channels", "slices"}, optional
-        "channels" joins aligned images, such as T1 and T2, or the volumes of one 4-D NIfTI file.
-        "slices" stacks 2-D images along a new first axis: a list in its own order, a folder in
-        natural order, DICOM files by position. Numbered files with a gap are refused.
-    time : int or "volume", optional
-        What to read of a time series: one frame, counted from 0, or all of its 2-D frames as the
-        slices of a volume. Without it, a time series is refused.
-
-    Returns
-    -------
-    Image
-        Channels are the last axis of `.data`.
-
-    Examples
-    --------
-    >>> read_image([np.zeros((4, 5)), np.ones((4, 5))], combine="slices").shape
-    (2, 4, 5)
-    """
-    sources = _sources(path, combine)
-    if combine == "channels":
-        return _of(sources, _join_channels([_channels_of(source, time) for source in sources]))
-    if combine == "slices":
-        return _of(sources, _stack(sources, time))
-    return as_image(sources[0], time=time)
-
-
-def count_frames(path: Any, combine: Combine | None = None) -> int:
-    """Count the frames of a time series, by its headers alone.
-
-    Parameters
-    ----------
-    path, combine
-        As in `read_image`.
-
-    Returns
-    -------
-    int
-        The number of time points. It is 1 for an image that is not a time series.
-
-    Examples
-    --------
-    >>> count_frames("sample_images/coffee.png")
-    1
-    """
-    sources = _sources(path, combine)
-    if combine == "slices":
-        return frames_in(*sources) if _are_dicom(sources) else 1
-    paths = [source for source in sources if isinstance(source, Path)]
-    if combine == "channels":  # The volumes of a NIfTI file are then channels.
-        paths = [path for path in paths if path.is_dir() or format_of(path) != "nifti"]
-    return max(map(frames_in, paths), default=1)
-
-
-def _sources(path: Any, combine: Combine | None) -> list[Any]:
+    """Do all that `fcmseg.read_image` does, except to register scans."""
     if combine not in (None, "channels", "slices"):
         raise InputError(f'combine must be "channels" or "slices"; got {combine!r}')
     sources = [Path(one) if isinstance(one, str | os.PathLike) else one for one in listed(path)]

@@ -40,6 +40,7 @@ def read_image(
 
     Examples
     --------
+    >>> import numpy as np
     >>> read_image([np.zeros((2, 5)), np.ones((2, 5))], combine="channels").data.shape
     (2, 5, 2)
     """
