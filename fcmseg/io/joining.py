@@ -27,6 +27,42 @@ Combine = Literal["channels", "slices"]
 
 def read_image(path: Any, combine: Combine | None = None, time: Time = None) -> Image:
     """Do all that `fcmseg.read_image` does, except to register scans."""
+    sources = _sources(path, combine)
+    if combine == "channels":
+        return _of(sources, _join_channels([_channels_of(source, time) for source in sources]))
+    if combine == "slices":
+        return _of(sources, _stack(sources, time))
+    return as_image(sources[0], time=time)
+
+
+def count_frames(path: Any, combine: Combine | None = None) -> int:
+    """Count the frames of a time series, by its headers alone.
+
+    Parameters
+    ----------
+    path, combine
+        As in `read_image`.
+
+    Returns
+    -------
+    int
+        The number of time points. It is 1 for an image that is not a time series.
+
+    Examples
+    --------
+    >>> count_frames("sample_images/coffee.png")
+    1
+    """
+    sources = _sources(path, combine)
+    if combine == "slices":
+        return frames_in(*sources) if _are_dicom(sources) else 1
+    paths = [source for source in sources if isinstance(source, Path)]
+    if combine == "channels":  # The volumes of a NIfTI file are then channels.
+        paths = [path for path in paths if path.is_dir() or format_of(path) != "nifti"]
+    return max(map(frames_in, paths), default=1)
+
+
+def _sources(path: Any, combine: Combine | None) -> list[Any]:
     if combine not in (None, "channels", "slices"):
         raise InputError(f'combine must be "channels" or "slices"; got {combine!r}')
     sources = [Path(one) if isinstance(one, str | os.PathLike) else one for one in listed(path)]
