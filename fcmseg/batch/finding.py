@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
+from functools import partial
 from glob import glob
 from pathlib import Path
 from typing import Literal
@@ -55,6 +56,7 @@ def find_inputs(
     include: Sequence[str] = (),
     combine: Combine | None = None,
     time: Literal["frames", "volume"] | None = None,
+    register: bool = False,
 ) -> Found:
     """Find the images among files and folders. A path that is missing fails when it is read."""
     found = Found()
@@ -68,7 +70,11 @@ def find_inputs(
     _drop_label_images([g for g in groups if g.whole or combine != "channels"], found)
     groups = [group for group in groups if group.files]
     if combine == "channels":
-        found.sources = _as_channels(groups, inputs, found)
+        # The first scan gives the grid and the contrast, so the user must be able to choose it.
+        for group in groups if register else ():
+            group.files.sort(key=partial(_first_match, subfolder=group.subfolder, include=include))
+        joined = _as_channels(groups, inputs, found)
+        found.sources = [replace(source, register=register) for source in joined]
     else:
         sources = (s for group in groups for s in _sources(group, combine == "slices", found))
         found.sources = list(
@@ -181,9 +187,15 @@ def _drop_label_images(groups: list[_Group], found: Found) -> None:
         group.files = [path for path in group.files if path not in labels]
 
 
+def _first_match(path: Path, subfolder: Path, include: Sequence[str]) -> int:
+    """The index of the first pattern that the file matches, or the number of patterns."""
+    names = (path.name, (subfolder / path.name).as_posix())
+    matches = (any(fnmatch(name, pattern) for name in names) for pattern in include)
+    return next((i for i, match in enumerate(matches) if match), len(include))
+
+
 def _unwanted(path: Path, group: _Group, include: Sequence[str]) -> str | None:
-    names = (path.name, (group.subfolder / path.name).as_posix())
-    if include and not any(fnmatch(name, pattern) for name in names for pattern in include):
+    if include and _first_match(path, group.subfolder, include) == len(include):
         return "not matched by --include"
     return "not a known image format" if group.whole and _format(path) is None else None
 

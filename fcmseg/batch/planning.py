@@ -70,7 +70,7 @@ class Job:
         fingerprint = digest(
             fcmseg.__version__,
             self.content,
-            (self.source.combine, self.source.time, settings.class_names),
+            (self.source.combine, self.source.time, self.source.register, settings.class_names),
             {role: content_checksum((path,)) for role, path in labels.items()},
             (sorted(settings.options.items()), settings.geometry, settings.mask is False),
             (sorted(settings.save), settings.format),
@@ -91,6 +91,7 @@ class Job:
         return {
             "paths": [str(path) for path in paths],
             "combine": self.source.combine,
+            **({"register": True} if self.source.register else {}),
             **{role: str(path) for role, path in settings.label_files(self.source).items()},
             "model": settings.model and str(settings.model),
         }

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import fcmseg
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.formats import is_zarr, split_name
 from fcmseg.io.frames import Time
-from fcmseg.io.joining import Combine, read_image
+from fcmseg.io.joining import Combine
 from fcmseg.io.store import StoredImage
 from fcmseg.outputs.bids import entities_of
 from fcmseg.outputs.names import frame_ending
@@ -36,7 +37,7 @@ class Source:
 
     Attributes
     ----------
-    paths, combine, time
+    paths, combine, time, register
         What `read_image` takes.
     name, suffix : str
         The file's name in two parts, or the folder's name for a series.
@@ -50,6 +51,7 @@ class Source:
     subfolder: Path = Path()
     combine: Combine | None = None
     time: Time = None
+    register: bool = False
 
     @classmethod
     def of_file(cls, path: Path, subfolder: Path = Path()) -> Source:
@@ -71,7 +73,7 @@ class Source:
         return self.name + frame_ending(self.frame)
 
     def read(self) -> Image:
-        return read_image(self.paths, self.combine, time=self.time)
+        return fcmseg.read_image(self.paths, self.combine, time=self.time, register=self.register)
 
     def open(self, n_classes: Any, force: bool) -> StoredImage | None:
         """The unread image, if it is to be segmented in chunks."""

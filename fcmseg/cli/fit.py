@@ -24,6 +24,7 @@ def fit(
     no_mask: shared.NoMask = False,
     stack: shared.Stack = False,
     channels: shared.Channels = False,
+    register: shared.Register = False,
     time: shared.Time = None,
     spacing: shared.Spacing = None,
     unit: shared.Unit = None,

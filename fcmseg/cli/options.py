@@ -56,7 +56,11 @@ Features = Annotated[
     str | None, Option(metavar="NAME", help="raw, lab, hsv, gray, texture or deep.")
 ]
 Contrast = Annotated[
-    str | None, Option(metavar="t1|t2|pd", help="Name a brain's classes CSF, GM and WM.")
+    str | None,
+    Option(
+        metavar="t1|t2|pd|flair",
+        help="The first scan's contrast. It is an error if that is no such brain.",
+    ),
 ]
 Init = Annotated[
     str | None,
@@ -76,6 +80,9 @@ Spacing = Annotated[
 Unit = Annotated[str | None, Option(help="The unit of the pixel size.")]
 Stack = Annotated[bool, Option("--stack", help="Read numbered slices as one volume.")]
 Channels = Annotated[bool, Option("--channels", help="Read the inputs as channels of one image.")]
+Register = Annotated[
+    bool, Option("--register", help="As --channels, but first align the scans with the first one.")
+]
 Time = Annotated[
     Literal["frames", "volume"] | None,
     Option(help="Segment each frame of a time series, or all as the slices of one volume."),
@@ -201,13 +208,16 @@ def find(inputs: list[Path], given: dict[str, Any], settings: BatchSettings) -> 
     from fcmseg.batch import find_inputs
 
     exclusive(stack=given["stack"], channels=given["channels"])
+    exclusive(stack=given["stack"], register=given["register"])
+    channels = given["channels"] or given["register"]
     found = find_inputs(
         inputs,
         settings,
         recursive=given["recursive"],
         include=given["include"] or (),
-        combine="slices" if given["stack"] else "channels" if given["channels"] else None,
+        combine="slices" if given["stack"] else "channels" if channels else None,
         time=given["time"],
+        register=given["register"],
     )
     if not found.sources:
         example = "".join(f", such as {name} ({why})" for name, why in found.skipped[:1])

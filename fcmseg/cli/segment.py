@@ -32,7 +32,7 @@ def segment(
         str,
         Option(
             metavar="LIST",
-            help="Also: uncertainty, mask, fractions, bias_field, corrected, typicalities, lower, "
+            help="Also: uncertainty, mask, lesions, fractions, bias_field, corrected, typicalities, lower, "
             "upper, and figures such as histogram or overview.pdf.",
         ),
     ] = "labels,memberships,overlay",
@@ -44,6 +44,7 @@ def segment(
     model: Annotated[Path | None, Option(metavar="FILE", help="Apply a saved model.")] = None,
     stack: shared.Stack = False,
     channels: shared.Channels = False,
+    register: shared.Register = False,
     time: shared.Time = None,
     spacing: shared.Spacing = None,
     unit: shared.Unit = None,

@@ -19,7 +19,7 @@ CLASS_MAPS = {
     "upper": "upper",
 }
 MEASURED_MAPS = ("bias_field", "corrected")  # These do not run from 0 to 1.
-MAPS = ("labels", "overlay", "uncertainty", "mask", *CLASS_MAPS, *MEASURED_MAPS)
+MAPS = ("labels", "overlay", "uncertainty", "mask", "lesions", *CLASS_MAPS, *MEASURED_MAPS)
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 
 

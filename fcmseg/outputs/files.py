@@ -48,7 +48,7 @@ def map_files(
     result: Segmentation, kinds: Iterable[str], names: Names, extension: str
 ) -> Iterator[MapFile]:
     for kind in kinds:
-        if kind in ("labels", "uncertainty", "mask"):
+        if kind in ("labels", "uncertainty", "mask", "lesions"):
             stem = names.labels if kind == "labels" else names.of(kind)
             yield MapFile(f"{stem}.{extension}", kind)
         elif kind in CLASS_MAPS:
@@ -111,6 +111,8 @@ def _map_of(result: Segmentation, kind: str) -> np.ndarray:
         return getattr(result, kind)
     if kind == "mask":
         return (result.labels > 0).astype(np.uint8)
+    if kind == "lesions" and kind not in result.maps:
+        raise InputError(f"{result.image.name}: lesions need a brain with a FLAIR among its scans")
     if kind not in result.maps:
         raise InputError(f"{result.image.name}: method {result.method!r} gives no {kind} to save")
     return result.maps[kind]
