@@ -34,7 +34,7 @@ def write_report(
     ranked = sorted(results, key=_doubt, reverse=True)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(
-        printable=printable, thumbnail=partial(_thumbnail, folder), link=_link
+        printable=printable, thumbnail=partial(_thumbnail, folder), link=_link, color=_color
     )
     template = (files(__package__) / "report.html.jinja").read_text("utf-8")
     page = environment.from_string(template).generate(
@@ -43,7 +43,6 @@ def write_report(
         fine=[result for result in results if not _doubt(result)[0]],
         pictured={result.path for result in ranked[:MOST_CARDS]},
         skipped=skipped,
-        colors=[f"#{color.tobytes().hex()}" for color in label_colors()],
         version=fcmseg.__version__,
     )
     with sparing_edits(path) as stream:
@@ -59,6 +58,11 @@ def _doubt(result: Result) -> tuple[int, float]:
 def _thumbnail(folder: Path, result: Result) -> str:
     path = thumbnail_of(folder / result.path)
     return b64encode(path.read_bytes()).decode() if path.exists() else ""
+
+
+def _color(result: Result, label: int) -> str:
+    names = tuple(row["name"] for row in result.record["classes"])
+    return f"#{label_colors(names)[label].tobytes().hex()}"
 
 
 def _link(result: Result) -> str:

@@ -29,16 +29,20 @@ def write_table(results: list[Result], models: dict[str, Path], folder: Path) ->
 
 
 def write_volumes(results: list[Result], folder: Path) -> Path | None:
-    """Write volumes.csv, with a row for each scan whose tissues are named."""
-    rows = [_volumes_row(result) for result in results if result.record.get("volumes_ml")]
+    """Write volumes.csv, with a row for each scan, if any scan's tissues are named."""
+    named = any(result.record.get("volumes_ml") for result in results)
+    scans = (r for r in results if r.record.get("volumes_ml") or r.record["method"] == "mri")
     sizes = [f"{name.lower()}_ml" for name in (*TISSUES, "total", "lesions")]
     columns = ["file", "subject", "session", *sizes, "warnings", "record"]
-    return _write_if_needed(folder / "volumes.csv", columns, rows, bool(rows))
+    return _write_if_needed(folder / "volumes.csv", columns, map(_volumes_row, scans), named)
 
 
 def _volumes_row(result: Result) -> dict[str, Any]:
-    volumes = result.record["volumes_ml"]
-    volumes = volumes | {"total": sum(volumes.get(name, 0) for name in TISSUES)}
+    volumes, warnings = result.record.get("volumes_ml") or {}, result.warnings
+    if volumes:
+        volumes = volumes | {"total": sum(volumes.get(name, 0) for name in TISSUES)}
+    else:
+        warnings = [*warnings, "its tissues were not named; --contrast says why"]
     # The file's own name comes last, so that it wins over those of its folders.
     paths = result.record["input"]["paths"] or [result.label]
     entities = entities_of("_".join(Path(paths[0]).parts).replace(".", "_"))
@@ -47,7 +51,7 @@ def _volumes_row(result: Result) -> dict[str, Any]:
         "file": result.label,
         "subject": labels.get("sub"),
         "session": labels.get("ses"),
-        "warnings": "; ".join(result.warnings),
+        "warnings": "; ".join(warnings),
         "record": result.path.as_posix(),
     }
 

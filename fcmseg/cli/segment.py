@@ -32,8 +32,8 @@ def segment(
         str,
         Option(
             metavar="LIST",
-            help="Also: uncertainty, mask, lesions, fractions, bias_field, corrected, typicalities, lower, "
-            "upper, and figures such as histogram or overview.pdf.",
+            help="Also: uncertainty, mask, lesions, fractions, bias_field, corrected, "
+            "typicalities, lower, upper, and figures such as histogram or overview.pdf.",
         ),
     ] = "labels,memberships,overlay",
     format: Annotated[

@@ -39,9 +39,11 @@ class MapFile(NamedTuple):
     kind: str
     at: tuple[int, ...] = ()
 
-    @property
-    def colors(self) -> np.ndarray | None:
-        return {"labels": label_colors(), "mask": _BLACK_AND_WHITE}.get(self.kind)
+    def colors(self, result: Segmentation) -> np.ndarray | None:
+        """The palette, if the map holds labels."""
+        if self.kind == "labels":
+            return label_colors(result.class_names)
+        return _BLACK_AND_WHITE if self.kind == "mask" else None
 
 
 def map_files(
@@ -63,10 +65,10 @@ def map_files(
 
 def map_writer(result: Segmentation, file: MapFile) -> Writer:
     extension, values = split_name(Path(file.name))[1][1:], _map_of(result, file.kind)[file.at]
-    if file.colors is None:
+    if (colors := file.colors(result)) is None:
         values = values.astype(np.float32, copy=False)
     write = writer_of(extension).write
-    return lambda stream: write(stream, values, result.image, extension, file.colors)
+    return lambda stream: write(stream, values, result.image, extension, colors)
 
 
 def other_writers(
@@ -98,7 +100,8 @@ def write_stores(result: Any, folder: Path, files: list[MapFile]) -> None:
     for file in files:
         if file.kind == "mask":
             raise InputError(f"{result.image.name}: in chunks, no mask is saved; it is labels > 0")
-        colors = None if file.colors is None else file.colors[: result.n_classes + 1]
+        palette = file.colors(result)
+        colors = None if palette is None else palette[: result.n_classes + 1]
         part = unfinished(folder.absolute() / file.name)
         store = ome_zarr.create(part, result.image, result.stored_chunks(), colors)
         targets.append((file.kind, file.at, store))
@@ -121,7 +124,7 @@ def _map_of(result: Segmentation, kind: str) -> np.ndarray:
 def _write_lookup_table(result: Segmentation, stream: BinaryIO) -> None:
     stream.write(b"index\tname\tcolor\n")
     for label, name in enumerate(result.class_names, 1):
-        color = label_colors()[label].tobytes().hex()
+        color = label_colors(result.class_names)[label].tobytes().hex()
         stream.write(f"{label}\t{printable(name)}\t#{color}\n".encode())
 
 
