@@ -74,7 +74,11 @@ def find_inputs(
         for group in groups if register else ():
             group.files.sort(key=partial(_first_match, subfolder=group.subfolder, include=include))
         joined = _as_channels(groups, inputs, found)
-        found.sources = [replace(source, register=register) for source in joined]
+        # In a study, a person with only one scan has nothing to align.
+        found.sources = [
+            replace(source, register=register and (len(source.paths) > 1 or len(joined) == 1))
+            for source in joined
+        ]
     else:
         sources = (s for group in groups for s in _sources(group, combine == "slices", found))
         found.sources = list(

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import PIL.Image
 import pytest
 from commands import BANDS, label_picture, picture, pixels_of, table
 
@@ -54,3 +55,35 @@ def test_volumes_are_in_milliliters_whatever_the_unit():
     result = replace(result, class_names=("WM", "GM", "CSF"), maps={"lesions": BANDS[None] / 5})
     expected = dict.fromkeys(("CSF", "GM", "WM", "lesions"), 200 * 0.05**3)
     assert tissue_volumes(result) == pytest.approx(expected)
+
+
+def test_a_persons_scans_are_aligned_and_give_a_mask_and_lesions(run, data):
+    Path("in").mkdir()
+    scans = {name: nib.load(data / f"brains/lesions/p19_{name}.nii.gz") for name in ("t1", "flair")}
+    t1, flair = (scan.slicer[::2, ::2, ::2] for scan in scans.values())
+    t1.to_filename("in/sub-19_T1w.nii")
+    moved = flair.affine + np.outer([6, -4, 3, 0], [0, 0, 0, 1])
+    nib.Nifti1Image(np.asarray(flair.dataobj), moved).to_filename("in/sub-19_FLAIR.nii")
+    order = "--include *_T1w.nii --include *_FLAIR.nii"
+    run(f"segment in -o out --register {order} --contrast t1 --bids --save mask,lesions")
+    mask, lesions = (
+        nib.load(f"out/sub-19/anat/sub-19_{name}.nii.gz").get_fdata() > 0.5
+        for name in ("desc-brain_mask", "label-lesion_probseg")
+    )
+    truth = nib.load(data / "brains/lesions/p19_lesions.nii.gz").get_fdata()[::2, ::2, ::2] > 0
+    assert 2 * (lesions & truth).sum() / (lesions.sum() + truth.sum()) > 0.55
+    assert mask[truth].mean() > 0.99 and not mask[0].any()
+    found = float(table("out/volumes.csv")[0]["lesions_ml"])
+    assert found == pytest.approx(lesions.sum() * np.prod(t1.header.get_zooms()) / 1000, rel=1e-3)
+
+
+def test_a_tissue_has_one_color_in_every_contrast(run):
+    picture("a.png")
+    colors = []
+    for names in ("CSF,GM,WM", "WM,GM,CSF"):
+        run(f"segment a.png -o out --method fcm --names {names}")
+        with PIL.Image.open("out/a_labels.png") as labels:
+            painted = labels.convert("RGB").getpixel((10 * names.split(",").index("WM"), 0))
+        colors.append(f'#{bytes(painted).hex()}"></i>WM')
+        assert colors[-1] in Path("out/report.html").read_text("utf-8")
+    assert colors[0] == colors[1]

@@ -40,7 +40,7 @@ def test_the_validator_finds_no_error(run):
     for name in names:
         scan(f"in/{name}.nii.gz")
     scan("sub-01_T2w.nii")
-    options = "-o out --bids --method fcm --save memberships,overlay,uncertainty"
+    options = "-o out --bids --method fcm --save memberships,overlay,uncertainty,mask"
     run(f"segment in {options} --pooled")
     run(f"segment sub-01_T2w.nii {options}")
     done = subprocess.run(
