@@ -24,7 +24,7 @@ SAMPLES = ROOT / "sample_images"
 
 @cache
 def brain():
-    return fcmseg.segment(SAMPLES / "brain_t1.nii.gz", contrast="t1")
+    return fcmseg.segment(SAMPLES / "head_t1.nii.gz")
 
 
 @cache
@@ -49,7 +49,12 @@ def readme():
     columns = [
         ("photo", photo.image.data, "regions", photo.overlay(alpha=0.55)),
         ("noisy image", phantom().image.data, "plain FCM | spatial", halves),
-        ("brain MRI", scan, "CSF, gray and white matter", (tissues @ colors[1:4]).astype(np.uint8)),
+        (
+            "MRI of a head",
+            scan,
+            "CSF, gray and white matter",
+            (tissues @ colors[1:4]).astype(np.uint8),
+        ),
     ]
     widths = [shown.shape[1] / shown.shape[0] for _, shown, _, _ in columns]
     figure = Figure(figsize=(2.6 * sum(widths), 5.75), layout="constrained")

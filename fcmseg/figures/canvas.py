@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FONT_SIZE = 9
+OUTLINE = (80, 255, 120)  # of a volume's mask. It is none of the first labels' colors.
 _LEGEND_ENTRIES = 20
 
 
@@ -39,9 +40,9 @@ def chart(ax: Axes | None, x: str, y: str) -> Axes:
     return ax
 
 
-def class_colors(n_classes: int) -> np.ndarray:
-    """(n_classes, 3), from 0 to 1."""
-    return label_colors()[1 : n_classes + 1] / 255
+def class_colors(n_classes: int, names: Sequence[str] = ()) -> np.ndarray:
+    """Return the colors (n_classes, 3), from 0 to 1. Tissues are colored by their `names`."""
+    return label_colors(names)[1 : n_classes + 1] / 255
 
 
 def legend(ax: Axes, names: Sequence[str], colors: np.ndarray, above: bool = False) -> None:

@@ -72,7 +72,7 @@ def histogram(result: Segmentation, ax: Axes | None = None, *, channel: int = 0)
     ax = chart(ax, names[channel], "pixels (%)")
     curves = chart(ax.twinx(), "", "mean membership")
     curves.spines["right"].set_visible(True)
-    colors, floor = class_colors(result.n_classes), np.zeros(len(counts))
+    colors, floor = class_colors(result.n_classes, result.class_names), np.zeros(len(counts))
     for i, color in enumerate(colors):
         top = floor + 100 * np.histogram(values[labels == i + 1], edges)[0] / len(values)
         ax.stairs(top, edges, baseline=floor, fill=True, color=color, alpha=0.45, linewidth=0)
@@ -104,7 +104,7 @@ def scatter(
         names.append("value of the next pixel")
     x, y = channels or (0, 1 + int(points[:, 1:].var(axis=0).argmax()))
     _check_channels((x, y), names)
-    ax, colors = chart(ax, names[x], names[y]), class_colors(result.n_classes)
+    ax, colors = chart(ax, names[x], names[y]), class_colors(result.n_classes, result.class_names)
     own = colors[result.labels[where] - 1]
     ax.scatter(points[:, x], points[:, y], s=5, c=own, alpha=0.5, linewidths=0, rasterized=True)
     ax.scatter(centers[:, x], centers[:, y], s=110, c=colors, marker="X", edgecolors="black")

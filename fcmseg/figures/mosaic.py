@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.figures.canvas import FONT_SIZE, figure_of, new_figure
+from fcmseg.figures.canvas import FONT_SIZE, OUTLINE, figure_of, new_figure
 from fcmseg.figures.planes import Plane, orthogonal_planes, parallel_planes
 from fcmseg.image import Image
 
@@ -22,12 +22,17 @@ _MOST_PIXELS = 2000  # along one side; a 7-inch figure at 300 dpi shows no more
 
 @dataclass(frozen=True)
 class Tile:
-    """An RGB picture of a plane, or a map from 0 to 1 with a color map's name."""
+    """An RGB picture of a plane, or a map from 0 to 1 with a color map's name.
+
+    The outline of `mask` is drawn over it, and the text `corner` is written at its top left.
+    """
 
     pixels: np.ndarray
     plane: Plane
     title: str = ""
     colormap: str | None = None
+    mask: np.ndarray | None = None
+    corner: str = ""
 
     @property
     def size(self) -> np.ndarray:
@@ -102,6 +107,7 @@ def _draw_tile(ax: Axes, tile: Tile, pixel: float, cell: tuple[float, ...]) -> N
     left, top, width, height = cell
     x, y = left + width / 2, top + height / 2
     half_height, half_width = tile.size / pixel / 2
+    extent = x - half_width, x + half_width, y + half_height, y - half_height
     ax.add_patch(Rectangle((left, top), width, height, facecolor="black", lw=0, zorder=-1))
     ax.imshow(
         tile.pixels,
@@ -109,10 +115,12 @@ def _draw_tile(ax: Axes, tile: Tile, pixel: float, cell: tuple[float, ...]) -> N
         vmin=0,
         vmax=1,
         origin="upper",
-        extent=(x - half_width, x + half_width, y + half_height, y - half_height),
+        extent=extent,
         # Smoothing an enlarged slice would blend the colors of classes.
         interpolation="nearest" if max(tile.pixels.shape) < 400 else "antialiased",
     )
+    if tile.mask is not None:
+        _outline(ax, tile.mask, extent)
     text: dict = {"textcoords": "offset points", "annotation_clip": False, "parse_math": False}
     if tile.title:
         ax.annotate(tile.title, (x, top), (0, 3), ha="center", va="bottom", size=FONT_SIZE, **text)
@@ -121,6 +129,18 @@ def _draw_tile(ax: Axes, tile: Tile, pixel: float, cell: tuple[float, ...]) -> N
         text["path_effects"] = [withStroke(linewidth=1.5, foreground="black")]
         ax.annotate(tile.plane.sides[0], (left, y), (2, 0), ha="left", **text)
         ax.annotate(tile.plane.sides[1], (left + width, y), (-2, 0), ha="right", **text)
+        if tile.corner:
+            ax.annotate(tile.corner, (left, top), (2, -6), ha="left", **text)
+
+
+def _outline(ax: Axes, mask: np.ndarray, extent: tuple[float, ...]) -> None:
+    """Trace a mask that is shown at this extent."""
+    if min(mask.shape) < 2 or mask.all() or not mask.any():
+        return
+    rows, columns = ((np.arange(size) + 0.5) / size for size in mask.shape)
+    left, right, bottom, top = extent
+    x, y = left + columns * (right - left), top + rows * (bottom - top)
+    ax.contour(x, y, mask, [0.5], colors=[np.divide(OUTLINE, 255)], linewidths=0.6)
 
 
 def _scale_bar(ax: Axes, tile_width: float, pixel: float, unit: str) -> None:

@@ -29,6 +29,11 @@ View = Callable[[Plane], Tile]
 _HIGHLIGHT = np.array([255, 0, 200], np.uint8)  # not a label's color
 
 
+def _mask_of(labels: np.ndarray, plane: Plane) -> np.ndarray | None:
+    """Return the mask to outline, which only a medical volume has."""
+    return plane.cut(labels) > 0 if plane.box else None
+
+
 def _overlay_view(result: Segmentation, style: str = "fill", alpha: float = 0.5) -> View:
     from fcmseg.figures.overlay import display_of, paint_plane
 
@@ -36,7 +41,8 @@ def _overlay_view(result: Segmentation, style: str = "fill", alpha: float = 0.5)
 
     def view(plane: Plane) -> Tile:
         if style != "contour":
-            return Tile(paint_plane(result, plane, display, style, alpha), plane)
+            pixels = paint_plane(result, plane, display, style, alpha)
+            return Tile(pixels, plane, mask=_mask_of(result.labels, plane))
         # Lines are traced on small square pixels, so that they are thin and even.
         longest = np.multiply(plane.cut(result.labels).shape, plane.spacing).max()
         pixel = float(longest / (920 if plane.normal is None else 520))
@@ -50,7 +56,9 @@ def _image_view(image: Image, labels: np.ndarray) -> View:
     from fcmseg.figures.overlay import as_rgb, display_of
 
     display, values = display_of(image, labels), image.channels_last()
-    return lambda plane: Tile(as_rgb(display(plane.cut(values))), plane)
+    return lambda plane: Tile(
+        as_rgb(display(plane.cut(values))), plane, mask=_mask_of(labels, plane)
+    )
 
 
 def _map_view(values: np.ndarray, labels: np.ndarray, colormap: str) -> View:
@@ -68,7 +76,7 @@ def _labels_view(labels: np.ndarray, colors: np.ndarray) -> View:
 def _slices(result: Segmentation, view: View, slices: int | None) -> list[Sequence[Tile]]:
     """One view, with each slice titled by its place."""
     tiles = [
-        replace(view(plane), title="" if plane.normal is None else f"{plane.name}: {plane.index}")
+        replace(view(plane), title=plane.title)
         for plane in shown_planes(result.image, result.labels, slices)
     ]
     return wrapped(tiles)
@@ -80,13 +88,16 @@ def _side_by_side(views: Sequence[tuple[str, View]], planes: list[Plane]) -> lis
         return wrapped([replace(view(planes[0]), title=title) for title, view in views])
     middle = planes[len(planes) // 2]
     return [
-        [replace(view(plane), title=title if plane is middle else "") for plane in planes]
+        [
+            replace(view(plane), title=title if plane is middle else "", corner=plane.position)
+            for plane in planes
+        ]
         for title, view in views
     ]
 
 
 def _with_classes(ax: Axes, result: Segmentation) -> Figure:
-    legend(ax, result.class_names, class_colors(result.n_classes))
+    legend(ax, result.class_names, class_colors(result.n_classes, result.class_names))
     return figure_of(ax)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcmseg.image import Image
+from fcmseg.image import Box, Image
 from fcmseg.runtime.slabs import sparse_grid
 
 # For the RAS axis that a plane cuts: its name, the axes that point up and right, and the letters
@@ -16,6 +16,7 @@ _ANATOMY = {
     1: ("coronal", 2, 0, ("L", "R")),
     0: ("sagittal", 2, 1, ("P", "A")),
 }
+_MARGIN = 0.06  # of the longest side of what is labeled
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Plane:
     """A slice as it is shown.
 
     `axes` are the data's axes along the picture's rows and columns, and `steps` is -1 for each
-    that is shown reversed. `index` lies along `normal`, which is None for a 2-D image.
+    that is shown reversed. `index` lies along `normal`, which is None for a 2-D image. Only the
+    `box` of the data is shown. `position` is the slice's place in the scanner, such as "z = 12 mm".
     """
 
     name: str
@@ -33,11 +35,19 @@ class Plane:
     steps: tuple[int, int]
     spacing: tuple[float, float]
     sides: tuple[str, str] | None = None
+    box: Box = ()
+    position: str = ""
+
+    @property
+    def title(self) -> str:
+        return "" if self.normal is None else f"{self.name}: {self.position or self.index}"
 
     def cut(self, array: np.ndarray) -> np.ndarray:
-        """A view of this plane of an array whose first axes are the image's."""
+        """Return a view of this plane of an array whose first axes are the image's."""
         if self.normal is not None:
-            array = array[(slice(None),) * self.normal + (self.index,)]
+            where: list[slice | int] = list(self.box or (slice(None),) * 3)
+            where[self.normal] = self.index
+            array = array[tuple(where)]
         if self.axes[0] > self.axes[1]:
             array = array.swapaxes(0, 1)
         return array[:: self.steps[0], :: self.steps[1]]
@@ -85,11 +95,42 @@ def _through(plane: Plane, labels: np.ndarray, quantiles: np.ndarray) -> list[Pl
     return [replace(plane, index=int(index)) for index in np.unique(indices)]
 
 
+def _framed(planes: list[Plane], image: Image, labels: np.ndarray) -> list[Plane]:
+    """Crop the planes of a medical volume to what is labeled, and give them their positions."""
+    if image.affine is None or planes[0].sides is None or labels.ndim != 3:
+        return planes
+    rows = np.asarray(labels.any(axis=2))
+    used = list(map(np.flatnonzero, (rows.any(axis=1), rows.any(axis=0), labels.any(axis=(0, 1)))))
+    if not len(used[0]):
+        return planes
+    first, last = np.array([(at[0], at[-1]) for at in used]).T
+    spacing = np.array(image.spacing or (1.0, 1.0, 1.0))
+    margin = np.ceil(_MARGIN * ((last - first) * spacing).max() / spacing).astype(int)
+    box = tuple(map(slice, (first - margin).clip(0), last + margin + 1))
+    framed = []
+    for plane in planes:
+        middle = np.where(np.arange(3) == plane.normal, plane.index, (first + last) / 2)
+        world = next(axis for axis, (name, *_) in _ANATOMY.items() if name == plane.name)
+        place = float(f"{image.affine[world] @ [*middle, 1]:.3g}")
+        place = round(place) if spacing.min() > 0.5 else place
+        position = f"{'xyz'[world]} = {place:g} {image.unit or ''}".rstrip()
+        framed.append(replace(plane, box=box, position=position))
+    return framed
+
+
 def orthogonal_planes(image: Image, labels: np.ndarray) -> list[Plane]:
-    """Three planes through the middle of what is labeled; one for a 2-D image."""
-    return [_through(plane, labels, np.array([0.5]))[0] for plane in _directions(image)]
+    """Return three planes through the middle of what is labeled, or one for a 2-D image."""
+    planes = []
+    for plane in _directions(image):
+        share = 0.5
+        if plane.name == "sagittal" and image.affine is not None and plane.normal is not None:
+            # The middle one of a brain would show little but the gap between its halves.
+            share += 0.08 * np.sign(image.affine[0, plane.normal])
+        planes += _through(plane, labels, np.array([share]))
+    return _framed(planes, image, labels)
 
 
 def parallel_planes(image: Image, labels: np.ndarray, count: int) -> list[Plane]:
-    """Up to `count` slices through what is labeled: axial ones, or those along the first axis."""
-    return _through(_directions(image)[0], labels, (np.arange(count) + 0.5) / count)
+    """Return up to `count` slices through what is labeled: axial, or along the first axis."""
+    planes = _through(_directions(image)[0], labels, (np.arange(count) + 0.5) / count)
+    return _framed(planes, image, labels)

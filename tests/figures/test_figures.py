@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from fcmseg.figures import FIGURES
+from fcmseg.figures.canvas import OUTLINE
 from fcmseg.palette import label_colors
 
 RNG = np.random.default_rng(0)
@@ -101,3 +102,39 @@ def test_bad_options(photo, kind, options, message):
 def test_listing_the_figures_imports_nothing_slow():
     code = "import sys, fcmseg.figures; assert not {'matplotlib', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_pdf_embeds_truetype_fonts(photo):
+    photo.plot("overlay").savefig(pdf := io.BytesIO(), format="pdf")
+    assert b"/FontFile2" in pdf.getvalue()
+    assert b"/Type3" not in pdf.getvalue()
+
+
+@pytest.fixture(scope="module")
+def small_brain():
+    data, inside = RNG.uniform(0, 100, (60, 60, 60)), np.zeros((60, 60, 60), bool)
+    inside[10:21, 30:41, 40:51] = True
+    affine = np.diag([2.0, 2, 2, 1]) - 50 * np.eye(4, k=3)
+    result = handmade(data, [20, 50, 80], inside, affine=affine, spacing=(2, 2, 2), unit="mm")
+    return replace(result, class_names=("WM", "GM", "CSF"))
+
+
+def test_a_scan_is_cropped_outlined_and_placed_in_millimeters(small_brain):
+    figure = small_brain.plot("overlay")
+    assert {"axial: z = 90 mm", "coronal: y = 70 mm", "sagittal: x = -18 mm"} <= texts(figure)
+    assert [picture.get_array().shape[:2] for picture in figure.axes[0].images] == [(13, 13)] * 3
+    assert len(figure.axes[0].collections) == 3
+    assert (small_brain.overlay() == OUTLINE).all(axis=-1).any()
+
+
+def test_csf_keeps_its_color_as_the_last_label(small_brain):
+    shown = small_brain.plot("overlay", alpha=1, slices=1).axes[0].images[0].get_array()
+    csf = np.rot90(small_brain.labels[9:22, 29:42, 45]) == 3
+    assert (shown[csf] == label_colors()[1]).all()
+
+
+def test_every_band_counts_toward_the_picture():
+    bands = np.zeros((8, 8, 9))
+    bands[:, 4:, 8] = 1
+    shown = handmade(bands, [[0] * 9, [0] * 8 + [1]]).plot("image").axes[0].images[0].get_array()
+    assert (shown[0, 0, 2], shown[0, -1, 2]) == (0, 255)
