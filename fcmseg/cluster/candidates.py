@@ -23,11 +23,12 @@ from fcmseg.cluster.samples import Samples, along_main_axes, few_distinct, squar
 from fcmseg.cluster.tone import SquareRoot
 
 # All of these were chosen on the design half of the lab images; see docs/lab-images.md.
-_POWERS = (0.5, 0.25)  # of the density
+_FLATTEST = 0.25  # the power of the density in the last candidate
 OUTLIERS = 0.02  # the largest share of the samples that may be taken for debris
 _MARGIN = 0.07  # of separation, which a candidate must gain if it can give quite other classes
 _SMALL_MARGIN = 0.01  # the same, if it only moves the boundary between two classes
 _LEAST_AGREEMENT = 0.1  # A class of a few pixels explains few edges, however real it is.
+_LEAST_VARIANCE = 0.01  # of the main axis; narrower axes hold mostly noise
 _TIE = 0.9  # A rival with this share of the best score is as good, for all that we know.
 
 
@@ -95,12 +96,18 @@ def _candidates(
     yield Candidate(rough(cells if _enough(cells, c) else samples), samples)
     if not reweight:
         return
-    if (bulk := without_far(samples, OUTLIERS, c)) is not samples:
+    bulk = without_far(samples, OUTLIERS, c)
+    if bulk is not samples and _variance(bulk) < _TIE * _variance(samples):
         share = 1 - bulk.w.sum() / samples.w.sum()
         note = f"{share:.2%} of the pixels lie far from the rest, and did not move the centers"
         yield Candidate(rough(bulk), bulk, note=note)
-    for power in _POWERS if _enough(cells, c) else ():
-        fit = rough(Samples(cells.x, cells.w * density ** (power - 1)))
+    if not _enough(cells, c):
+        return
+    flattened = rough(Samples(cells.x, cells.w / np.sqrt(density)))
+    # FCM would follow a wide range of brightness again, so this cut is taken as it is.
+    axes, weights = _whitening(cells), cells.w * density ** (_FLATTEST - 1)
+    cut = np.linalg.solve(axes, split_start(Samples(axes @ cells.x, weights), c).T).T
+    for fit in (flattened, Fit(cut, (rule.objective(cells, cut),), converged=True)):
         # Flattening pushes the centers towards the tails, so bring them back to their classes.
         fit = replace(fit, centers=mixture_means(cells, fit.centers))
         yield Candidate(fit, None, _MARGIN, "gave rare values more weight, to keep a small class")
@@ -113,6 +120,12 @@ def _rough_fit(rule: Rule, settings: FitSettings, samples: Samples) -> Fit:
     return fit_centers(rule, samples, replace(settings, tol=50 * settings.tol))
 
 
+def _whitening(samples: Samples) -> np.ndarray:
+    """Return axes on which a rare color stands out from a wide range of brightness."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(samples.x, aweights=samples.w, ddof=0)))
+    return axes.T / np.sqrt(variances.clip(0) / variances[-1] + _LEAST_VARIANCE)[:, None]
+
+
 def _finished(rule: Rule, best: Candidate, settings: FitSettings) -> Fit:
     """Converge on the candidate's own samples, and return centers on the features' scale."""
     fit, notes = best.fit, [best.note] if best.note else []
@@ -123,6 +136,10 @@ def _finished(rule: Rule, best: Candidate, settings: FitSettings) -> Fit:
         fit = replace(fit, centers=best.tone.inverse(fit.centers), state=state)
         notes.append("clustered the square root of the brightness")
     return replace(fit, notes=tuple(notes))
+
+
+def _variance(samples: Samples) -> float:
+    return float(np.cov(samples.x, aweights=samples.w, ddof=0).reshape(len(samples.x), -1).trace())
 
 
 def _enough(samples: Samples, n_classes: int) -> bool:

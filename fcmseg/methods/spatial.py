@@ -57,8 +57,7 @@ class Spatial(Method):
     object_width : float or None
         In pixels of the finest spacing. Anything wider counts as background.
     background_level : float or None
-        The brightness that the background is given; for color, as a share of white. None is its
-        median.
+        The brightness that the background is given; for color, white is 255. None is its median.
     tone : "auto", "linear" or "sqrt"
         The scale on which brightness is clustered. "sqrt" keeps dim objects beside bright ones.
     hot_pixels : bool

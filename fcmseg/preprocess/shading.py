@@ -15,9 +15,9 @@ from itertools import product
 
 import numpy as np
 
-from fcmseg.cluster.candidates import OUTLIERS, split_start, without_far
+from fcmseg.cluster.candidates import OUTLIERS, density_cells, split_start, without_far
 from fcmseg.cluster.quality import Neighborhoods, Quality, edge_agreement, nearest, separation
-from fcmseg.cluster.samples import Samples, few_distinct
+from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.tone import SquareRoot
 from fcmseg.core.dataset import Dataset, Parts
 from fcmseg.core.images import MaskedImage
@@ -28,14 +28,14 @@ from fcmseg.preprocess.thumbnail import Thumbnail, crosses, enlarged, window_max
 MODES = ("subtract", "divide")
 OBJECTS = ("bright", "dark")
 
-_SAMPLES = 2**13  # blocks on which a background is judged
+_SAMPLES = 2**12  # blocks on which a background is judged
 _MOST_IMAGES = 16  # of a pooled folder, evenly spread
 # These were chosen on the design half of the lab images.
 _WIDTHS = (7, 11, 15, 23, 31, 45, 63, 91)  # in blocks
 _WIDTH_COST = 0.045  # The next wider window must leave out this much more of the edges.
 _MOST_EDGES = 1 / 3  # A background that still holds more of them is the subject.
-_GAIN = 1.05  # how many times better two classes must come out
-_GAIN_WITH_MORE = 1.5  # With more classes, a wide area may well be one of them.
+_GAIN = 1.05  # how many times better two gray classes must come out
+_GAIN_WITH_MORE = 1.5  # With more classes or channels, a wide area may well be a class.
 _LEAST_SCORE = 0.05  # Noise and texture score less, with or without their background.
 _MOST_HUE = 0.1  # Light changes the brightness. A background that changes color is the subject.
 
@@ -52,7 +52,7 @@ class RemoveShading(Step):
     width : float
         In pixels of the finest spacing. Anything narrower is an object.
     level : float
-        The mean of the channels. Color images have it as a share of their white level.
+        The mean of the channels. For color, white is 255 at any bit depth.
     """
 
     stage, halo = "normalize", 0
@@ -97,7 +97,8 @@ def corrected(
 
 
 def _unit(image: MaskedImage) -> float:
-    return white_level(image.data, image.max_value) if image.color else 1.0
+    """Put color of any depth on the 8-bit scale, where it can be pooled with gray."""
+    return white_level(image.data, image.max_value) / 255 if image.color else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +169,16 @@ class _View:
         others = values - values.mean(axis=1, keepdims=True) * color
         return color, float(np.sqrt(np.mean(others**2)) / level.std())
 
+    def least_hue(self) -> float:
+        """Return about the least that `color` can find, without knowing the background."""
+        values = self.thumbnail.values
+        values = values.reshape(-1, values.shape[-1])[self.at[0]]
+        level = values.mean(axis=1, keepdims=True)
+        if values.shape[1] == 1 or not level.std() or not (level > 0).any():
+            return 0.0
+        color = np.median((values / np.where(level > 0, level, np.inf)), axis=0)
+        return float(np.sqrt(np.median(((values - level * color) ** 2).mean(axis=1))) / level.std())
+
 
 def find_shading(
     images: Dataset,
@@ -186,40 +197,45 @@ def find_shading(
     views = [_View.of(image, chosen.share(_SAMPLES)) for image in chosen]
     if not (views := [view for view in views if view.at.size]):
         return None
+    if not required and np.median([view.least_hue() for view in views]) > _MOST_HUE:
+        return None  # Most photos end here, and save the search.
     values = np.hstack([view.brightness.take(view.at) / view.unit for view in views])
     if not 0 < np.ptp(values) < 1e30:
         return None
-    edges = Neighborhoods(values[None] / np.ptp(values)).edges
-    kind, width, share = _narrowest(views, edges, objects, width)
-    if not required and share > _MOST_EDGES:
+    edges, rated = Neighborhoods(values[None] / np.ptp(values)).edges, []
+    for kind, each, share in _narrowest(views, edges, objects, width):
+        if not required and share > _MOST_EDGES:
+            continue
+        pairs = [(view, view.background(kind, each)) for view in views]
+        if not required and np.median([view.color(field)[1] for view, field in pairs]) > _MOST_HUE:
+            continue
+        under = np.hstack([field.take(view.at) / view.unit for view, field in pairs])
+        level = float(np.median(under[0]))
+        for mode in [mode for mode in modes if mode == "subtract" or under.min() > 0] or modes:
+            score = _score(corrected(values, under, level, mode, 1.0), edges, n_classes or 2)
+            rated.append((score, RemoveShading(mode, kind, each, level)))
+    if not rated:
         return None
-    fields = [view.background(kind, width) for view in views]
-    pairs = list(zip(views, fields, strict=True))
-    if not required and np.median([view.color(field)[1] for view, field in pairs]) > _MOST_HUE:
-        return None
-    under = np.hstack([field.take(view.at) / view.unit for view, field in pairs])
-    level = float(np.median(under[0]))
-    usable = [mode for mode in modes if mode == "subtract" or under.min() > 0] or modes
-    scores = {
-        mode: _score(corrected(values, under, level, mode, 1.0), edges, n_classes or 2)
-        for mode in usable
-    }
-    mode = max(scores, key=scores.__getitem__)
-    better = required or scores[mode] > _score_to_beat(values, edges, n_classes)
-    return RemoveShading(mode, kind, width, level) if better else None
+    score, step = max(rated, key=lambda row: row[0])
+    gray = any(view.thumbnail.values.shape[-1] == 1 for view in views)
+    return step if required or score > _score_to_beat(values, edges, n_classes, gray) else None
 
 
-def _score_to_beat(values: np.ndarray, edges: np.ndarray, n_classes: int | None) -> float:
+def _score_to_beat(values: np.ndarray, edges: np.ndarray, n_classes: int | None, gray: bool) -> float:
     """If the count is still open, further classes may explain the image as it is."""
     counts = (n_classes,) if n_classes else (2, 3, 4)
     plain = max(_LEAST_SCORE, *(_score(values, edges, count) for count in counts))
-    return plain * (_GAIN if n_classes == 2 else _GAIN_WITH_MORE)
+    return plain * (_GAIN if n_classes == 2 and gray else _GAIN_WITH_MORE)
 
 
 def _narrowest(
     views: list[_View], edges: np.ndarray, objects: Sequence[str], width: float | None
-) -> tuple[str, float, float]:
-    """Return the objects and the width whose background holds few edges, and their share."""
+) -> list[tuple[str, float, float]]:
+    """Return the objects, the width and the share of the edges that the background then holds.
+
+    A wider window holds fewer edges, but follows the light less closely. Both kinds of objects are
+    returned if they do about equally well.
+    """
     steps = np.hstack([np.ptp(view.brightness.take(view.at), axis=0) for view in views])
     # Squared, so that the many faint edges of noise and texture count for little.
     weights = edges**2 / ((edges**2).sum() or 1)
@@ -228,13 +244,15 @@ def _narrowest(
     # A window must fit into the image a few times.
     sides = [side for side in _WIDTHS if side <= max(thumbnail.valid.shape) / 2.5] or _WIDTHS[:1]
     widths = [width] if width else [float(side * block) for side in sides]
-    least, best = np.inf, (objects[0], widths[0], 1.0)
+    best: dict[str, tuple[float, float, float]] = {}
+    least = np.inf
     for (rank, each), kind in product(enumerate(widths), objects):
         if rank * _WIDTH_COST < least:
             kept = np.hstack([np.ptp(v.envelope(kind, each).take(v.at), axis=0) for v in views])
             share = float(weights @ np.minimum(kept / np.where(steps, steps, 1), 1))
-            least, best = min((least, best), (share + rank * _WIDTH_COST, (kind, each, share)))
-    return best
+            row = share + rank * _WIDTH_COST, each, share
+            best[kind], least = min(best.get(kind, row), row), min(least, row[0])
+    return [(kind, *row[1:]) for kind, row in best.items() if row[0] < least + _WIDTH_COST]
 
 
 def _score(values: np.ndarray, edges: np.ndarray, n_classes: int) -> float:
@@ -242,8 +260,8 @@ def _score(values: np.ndarray, edges: np.ndarray, n_classes: int) -> float:
     x = ((values - values.min()) / (np.ptp(values) or 1))[None].astype(np.float32)
     best = 0.0
     for scaled in (x, SquareRoot.of(Samples(x[:, 0]))[0](x)):
-        samples = Samples(scaled[:, 0])
-        if few_distinct(samples.x, n_classes).shape[1] == n_classes:
+        samples = density_cells(Samples(scaled[:, 0]))[0] if np.ptp(scaled[:, 0]) else None
+        if samples and len(samples) >= n_classes:
             centers = split_start(without_far(samples, OUTLIERS, n_classes), n_classes)
             agreement = max(edge_agreement(nearest(scaled, centers), edges), 0)
             best = max(best, Quality(separation(samples, centers), agreement).contrast * agreement)

@@ -65,7 +65,7 @@ def _reduced_shape(whole: np.ndarray, lengths: np.ndarray) -> tuple[int, ...]:
     more = 4 if whole.min() > 1 else 1
     n_pixels = math.prod(whole.tolist())
     wanted = np.clip(n_pixels / _PIXELS_A_BLOCK, more * _FEWEST_BLOCKS, more * _MOST_BLOCKS)
-    sides = np.geomspace(1, lengths.max(), 4096)[:, None]
+    sides = np.geomspace(1, lengths.max(), 1024)[:, None]
     shapes = np.clip(np.rint(lengths / sides), 1, whole)
     return tuple(map(int, shapes[np.argmax(shapes.prod(axis=1) <= wanted)]))
 
@@ -91,14 +91,16 @@ def _block_sums(shape: tuple[int, ...], part: MaskedImage) -> tuple[Box, np.ndar
 
 
 def _sum_runs(array: np.ndarray, starts: np.ndarray, axis: int) -> np.ndarray:
-    """Do as `np.add.reduceat` does, which is slow along any axis but the last."""
+    """Do as `np.add.reduceat` does, which is several times slower for short runs."""
     if len(starts) == array.shape[axis]:
         return array
-    if axis == 2:
-        return np.add.reduceat(array, starts, axis, np.float64)
-    runs = np.split(array, starts[1:], axis)
-    narrow = np.float32 if array.dtype.itemsize == 1 else np.float64
-    return np.stack([run.sum(axis, narrow) for run in runs], axis)
+    lengths = np.diff(starts, append=array.shape[axis])
+    sums = array.take(starts, axis).astype(np.promote_types(array.dtype, np.float32))
+    for step in range(1, lengths.max()):
+        further = array.take(starts + step, axis, mode="clip")
+        further[(slice(None),) * axis + (lengths <= step,)] = 0
+        sums += further
+    return sums
 
 
 def _blurred(array: np.ndarray, axis: int) -> np.ndarray:

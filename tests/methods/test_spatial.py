@@ -1,11 +1,13 @@
 """The default method, on phantoms with known classes."""
 
+import lab_accuracy
 import numpy as np
 import phantoms
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from skimage import data as pictures
 
 import fcmseg
 from fcmseg.methods import Spatial
@@ -175,3 +177,84 @@ def test_markers_choose_the_classes_and_their_numbers():
     assert (result.memberships.max(axis=0)[markers > 0] == 1).all()
     with pytest.raises(ValueError, match="markers go up to 3"):
         fcmseg.segment(image, 2, markers=markers)
+
+
+def nuclei(seed=0):
+    """Disks of very unequal brightness on a dark ground, under photon noise."""
+    rng, (y, x), signal = np.random.default_rng(seed), np.indices((256, 256)), np.zeros((256, 256))
+    for row, column in rng.uniform(0, 256, (30, 2)):
+        signal[np.hypot(y - row, x - column) < 10] = 600 * rng.lognormal(0, 0.6)
+    return rng.poisson(ndimage.gaussian_filter(signal, 1) + 100).astype("u2"), 1 + (signal > 0)
+
+
+@pytest.mark.parametrize("color", [False, True])
+def test_dim_objects_are_kept_beside_bright_ones(color, tmp_path):
+    image, truth = nuclei()
+    image = (image[..., None] * [0, 1, 0.2]).astype("u2") if color else image
+    result = fcmseg.segment(image, 2)
+    linear = fcmseg.segment(image, 2, method=Spatial(tone="linear"))
+    assert dice(result.labels, truth, 2) > 0.9 > dice(linear.labels, truth, 2)
+    assert result.notes[-1] == "clustered the square root of the brightness"
+    medians = [np.median(image[truth == label], axis=0).max() for label in (1, 2)]
+    assert result.centers.max(axis=1) == pytest.approx(medians, rel=0.15)
+    result.model.save(tmp_path / "model.json")
+    again = fcmseg.load_model(tmp_path / "model.json").segment(image)
+    assert np.array_equal(again.labels, result.labels)
+
+
+@pytest.mark.parametrize("step", [7, 25, 100])
+def test_single_pixel_spots_are_a_class(step):
+    spots = np.zeros((256, 256), bool)
+    spots[5::step, 5::step] = True
+    image = phantoms.with_noise(200 + 2000 * spots, 10)
+    assert np.array_equal(fcmseg.segment(image, 2).labels == 2, spots)
+
+
+def test_hot_pixels_are_replaced_on_request():
+    image = phantoms.with_hot_pixels(phantoms.with_noise(50.0 * TRUTH, 5))
+    assert accuracy(image, method=Spatial(hot_pixels=True)) > 0.9999 > accuracy(image)
+
+
+def test_small_plants_on_textured_soil():
+    plants = phantoms.blobs(0.01, (256, 256))
+    soil = pictures.gravel()[:256, :256, None] / 128 * [105, 85, 68]
+    image = phantoms.with_noise(np.where(plants[..., None], [75, 125, 45], soil), 3).clip(0, 255)
+    labels = fcmseg.segment(image.astype(np.uint8), 2).labels
+    assert max(dice(labels == label, plants, True) for label in (1, 2)) > 0.95
+
+
+def test_the_seed_changes_nothing():
+    photo = pictures.astronaut()[::4, ::4]
+    first, second = (fcmseg.segment(photo, 6, random_state=seed) for seed in (1, 2))
+    assert np.array_equal(first.memberships, second.memberships)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
+@pytest.mark.parametrize("blur", [0, 0.7])
+def test_a_blank_well_gets_a_warning(n_classes, blur):
+    image = 30 + ndimage.gaussian_filter(phantoms.with_noise(np.zeros((128, 128)), 5), blur)
+    with pytest.warns(fcmseg.FitWarning, match="not separated"):
+        fcmseg.segment(image, n_classes)
+
+
+def test_classes_under_heavy_noise_get_no_warning():
+    assert not fcmseg.segment(phantoms.with_gaussian_noise(TRUTH, 0.05)).warnings
+
+
+def test_tied_fits_get_a_warning():
+    """Of two small classes that are alike, only one can have the second label."""
+    dark, bright = (phantoms.blobs(0.01, (256, 256), seed) for seed in (0, 1))
+    image = phantoms.with_noise(100.0 + 40 * bright - 40 * dark, 5)
+    with pytest.warns(fcmseg.FitWarning):
+        fcmseg.segment(image, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("nuclei-u2os", 0.93), ("nuclei-3t3", 0.85), ("pages", 0.86)]
+)
+def test_real_lab_images(data, name, least):
+    scores = []
+    for path in sorted((data / "lab" / name).glob("*.png")):
+        truth = fcmseg.read_image(path.parent / "truth" / path.name).data
+        scores.append(lab_accuracy.dice(fcmseg.segment(path, 2).labels, truth))
+    assert np.mean(scores) > least
