@@ -67,7 +67,10 @@ def dice(labels, truth):
     jaccard, matching = overlap.jaccard(), overlap.matching()
     rows = {label: row for row, label in enumerate(overlap.labels)}
     found = np.array(
-        [jaccard[rows[matching[k]], j] if k in matching else 0 for j, k in enumerate(overlap.classes)]
+        [
+            jaccard[rows[matching[k]], j] if k in matching else 0
+            for j, k in enumerate(overlap.classes)
+        ]
     )
     scores = 2 * found / (1 + found)
     return scores[1] if len(scores) == 2 else scores.mean()
@@ -158,7 +161,7 @@ def draw_worst(all_cases, path):
     for (above, below), row in zip(axes, sorted(rated, key=lambda row: row[0]), strict=False):
         score, case, labels = row
         above.imshow(case.image, cmap="gray")
-        above.set_title(f"{case.set}/{case.name[:16]}: {score:.2f}")
+        above.set_title(f"{case.set}, Dice {score:.2f}\n{case.name}")
         below.imshow(labels, cmap="gray")
         below.contour(case.truth, np.arange(case.n_classes) + 0.5, colors="red", linewidths=0.5)
     figure.savefig(path)

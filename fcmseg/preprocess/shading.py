@@ -8,7 +8,7 @@ classes then come out clearly better. docs/lab-images.md has the equations.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -33,10 +33,13 @@ _MOST_IMAGES = 16  # of a pooled folder, evenly spread
 # These were chosen on the design half of the lab images.
 _WIDTHS = (7, 11, 15, 23, 31, 45, 63, 91)  # in blocks
 _WIDTH_COST = 0.045  # The next wider window must leave out this much more of the edges.
+_CLEAR = 0.95  # Classes with this separation need no help.
 _MOST_EDGES = 1 / 3  # A background that still holds more of them is the subject.
-_GAIN = 1.05  # how many times better two gray classes must come out
-_GAIN_WITH_MORE = 1.5  # With more classes or channels, a wide area may well be a class.
-_LEAST_SCORE = 0.05  # Noise and texture score less, with or without their background.
+# How many times better the classes must come out. Little is asked for two gray classes of which one
+# is a flat ground. Anywhere else, a wide area may well be a class.
+_GAIN_ON_GROUND, _GAIN = 1.1, 1.8
+_FLAT = 1 / 8  # of the objects' height; on a flat ground, half of the image stays under this
+_LEAST_SCORE = 0.025  # Noise and texture score less, with or without their background.
 _MOST_HUE = 0.1  # Light changes the brightness. A background that changes color is the subject.
 
 
@@ -107,11 +110,14 @@ class _View:
 
     thumbnail: Thumbnail
     unit: float
+    gray_type: str | None
     count: int
 
     @classmethod
     def of(cls, image: Parts, count: int = _SAMPLES) -> _View:
-        return cls(Thumbnail.of(image), _unit(image.example), count)
+        example = image.example
+        gray_type = None if example.color else example.data.dtype.name
+        return cls(Thumbnail.of(image), _unit(example), gray_type, count)
 
     @cached_property
     def brightness(self) -> np.ndarray:
@@ -195,37 +201,58 @@ def find_shading(
     """
     chosen = replace(images, images=images.images[:: -(-len(images) // _MOST_IMAGES)])
     views = [_View.of(image, chosen.share(_SAMPLES)) for image in chosen]
-    if not (views := [view for view in views if view.at.size]):
+    views = [view for view in views if view.at.size]
+    # Gray images of several types may have several scales, which a correction must not hide.
+    if not views or (not required and len({view.gray_type for view in views} - {None}) > 1):
         return None
     if not required and np.median([view.least_hue() for view in views]) > _MOST_HUE:
         return None  # Most photos end here, and save the search.
     values = np.hstack([view.brightness.take(view.at) / view.unit for view in views])
     if not 0 < np.ptp(values) < 1e30:
         return None
-    edges, rated = Neighborhoods(values[None] / np.ptp(values)).edges, []
-    for kind, each, share in _narrowest(views, edges, objects, width):
-        if not required and share > _MOST_EDGES:
-            continue
-        pairs = [(view, view.background(kind, each)) for view in views]
-        if not required and np.median([view.color(field)[1] for view, field in pairs]) > _MOST_HUE:
-            continue
+    edges = Neighborhoods(values[None] / np.ptp(values)).edges
+    # A quick split may miss one class, so other counts may explain the image as it is.
+    counts = sorted({max(n_classes - 1, 2), n_classes}) if n_classes else [2, 3, 4]
+    plain = [quality for count in counts for quality in _qualities(values, edges, count)]
+    if not required and (not plain or plain[0].separation > _CLEAR):
+        return None
+    rated = [
+        (_score(_qualities(even, edges, n_classes or 2)), step, even)
+        for kind, each, share in _narrowest(views, edges, objects, width)
+        if required or share <= _MOST_EDGES
+        for step, even in _corrections(views, values, modes, kind, each, required)
+    ]
+    if not rated:
+        return None
+    score, step, even = max(rated, key=lambda row: row[0])
+    gray = any(view.thumbnail.values.shape[-1] == 1 for view in views)
+    gain = _GAIN_ON_GROUND if gray and n_classes == 2 and _is_flat(even[0], step) else _GAIN
+    return step if required or score > max(gain * _score(plain), _LEAST_SCORE) else None
+
+
+def _corrections(
+    views: list[_View],
+    values: np.ndarray,
+    modes: Sequence[str],
+    objects: str,
+    width: float,
+    required: bool,
+) -> Iterator[tuple[RemoveShading, np.ndarray]]:
+    """Yield the step for each mode that can be used, and the sampled `values` after it."""
+    pairs = [(view, view.background(objects, width)) for view in views]
+    if required or np.median([view.color(field)[1] for view, field in pairs]) <= _MOST_HUE:
         under = np.hstack([field.take(view.at) / view.unit for view, field in pairs])
         level = float(np.median(under[0]))
         for mode in [mode for mode in modes if mode == "subtract" or under.min() > 0] or modes:
-            score = _score(corrected(values, under, level, mode, 1.0), edges, n_classes or 2)
-            rated.append((score, RemoveShading(mode, kind, each, level)))
-    if not rated:
-        return None
-    score, step = max(rated, key=lambda row: row[0])
-    gray = any(view.thumbnail.values.shape[-1] == 1 for view in views)
-    return step if required or score > _score_to_beat(values, edges, n_classes, gray) else None
+            step = RemoveShading(mode, objects, width, level)
+            yield step, corrected(values, under, level, mode, 1.0)
 
 
-def _score_to_beat(values: np.ndarray, edges: np.ndarray, n_classes: int | None, gray: bool) -> float:
-    """If the count is still open, further classes may explain the image as it is."""
-    counts = (n_classes,) if n_classes else (2, 3, 4)
-    plain = max(_LEAST_SCORE, *(_score(values, edges, count) for count in counts))
-    return plain * (_GAIN if n_classes == 2 and gray else _GAIN_WITH_MORE)
+def _is_flat(values: np.ndarray, step: RemoveShading) -> bool:
+    """Tell whether most of the corrected values lie close to the background."""
+    heights = values if step.objects == "bright" else -values
+    low, middle, high = np.quantile(heights, [0.1, 0.5, 1 - OUTLIERS])
+    return bool(middle - low <= _FLAT * (high - low))
 
 
 def _narrowest(
@@ -255,14 +282,17 @@ def _narrowest(
     return [(kind, *row[1:]) for kind, row in best.items() if row[0] < least + _WIDTH_COST]
 
 
-def _score(values: np.ndarray, edges: np.ndarray, n_classes: int) -> float:
-    """Return contrast times edge agreement for a quick split of values (1 + neighbors, n)."""
+def _qualities(values: np.ndarray, edges: np.ndarray, n_classes: int) -> Iterator[Quality]:
+    """Rate a quick split of values (1 + neighbors, n), as they are and on their square root."""
     x = ((values - values.min()) / (np.ptp(values) or 1))[None].astype(np.float32)
-    best = 0.0
     for scaled in (x, SquareRoot.of(Samples(x[:, 0]))[0](x)):
         samples = density_cells(Samples(scaled[:, 0]))[0] if np.ptp(scaled[:, 0]) else None
         if samples and len(samples) >= n_classes:
             centers = split_start(without_far(samples, OUTLIERS, n_classes), n_classes)
             agreement = max(edge_agreement(nearest(scaled, centers), edges), 0)
-            best = max(best, Quality(separation(samples, centers), agreement).contrast * agreement)
-    return best
+            yield Quality(separation(samples, centers), agreement)
+
+
+def _score(qualities: Iterable[Quality]) -> float:
+    """The edges weigh more here than among fits, since shading may itself separate two classes."""
+    return max((one.contrast * one.edge_agreement**2 for one in qualities), default=0.0)

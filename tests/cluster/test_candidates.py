@@ -17,7 +17,9 @@ NOISE = np.random.default_rng(0).normal(size=100_000)
 @pytest.mark.parametrize("share", [0.01, 0.5])
 def test_separation_does_not_depend_on_the_sizes(share):
     x = NOISE + 10 * (np.arange(len(NOISE)) < share * len(NOISE))
-    assert separation(Samples(x[None]), np.array([[0.0], [10]])) == pytest.approx(25 / 26, abs=0.005)
+    assert separation(Samples(x[None]), np.array([[0.0], [10]])) == pytest.approx(
+        25 / 26, abs=0.005
+    )
 
 
 def test_the_halves_of_a_gaussian():

@@ -195,8 +195,8 @@ def test_dim_objects_are_kept_beside_bright_ones(color, tmp_path):
     linear = fcmseg.segment(image, 2, method=Spatial(tone="linear"))
     assert dice(result.labels, truth, 2) > 0.9 > dice(linear.labels, truth, 2)
     assert result.notes[-1] == "clustered the square root of the brightness"
-    medians = [np.median(image[truth == label], axis=0).max() for label in (1, 2)]
-    assert result.centers.max(axis=1) == pytest.approx(medians, rel=0.15)
+    means = [image[truth == label].mean(axis=0).max() for label in (1, 2)]
+    assert result.centers.max(axis=1) == pytest.approx(means, rel=0.15)
     result.model.save(tmp_path / "model.json")
     again = fcmseg.load_model(tmp_path / "model.json").segment(image)
     assert np.array_equal(again.labels, result.labels)

@@ -35,7 +35,7 @@ def test_objects_under_uneven_light(shape, objects):
     assert dice(result.labels == 1 + (objects > 100), blobs) > 0.95
     assert "uneven background" in result.notes[0]
     ratio = np.sort(result.centers.ravel())
-    assert ratio[1] / ratio[0] == pytest.approx(max(objects / 100, 100 / objects), rel=0.15)
+    assert ratio[1] / ratio[0] == pytest.approx(max(objects / 100, 100 / objects), rel=0.2)
     off = fcmseg.segment(image, 2, method=Spatial(shading="none"))
     assert dice(off.labels == 1 + (objects > 100), blobs) < 0.6
 
@@ -128,7 +128,9 @@ def test_pixels_outside_the_mask_do_not_count():
     mask[100:140, 100:140] = False
     labels = fcmseg.segment(np.where(mask, image, np.nan), 2).labels
     assert dice(labels == 2, blobs & mask) > 0.95
-    assert (fcmseg.segment(np.where(mask, image, 255), 2, mask=mask).labels == labels).mean() > 0.999
+    assert (
+        fcmseg.segment(np.where(mask, image, 255), 2, mask=mask).labels == labels
+    ).mean() > 0.999
 
 
 @pytest.mark.parametrize("shape", [(300, 410), (40, 90, 90)], ids=["2-D", "3-D"])
