@@ -136,13 +136,20 @@ class _View:
         return float(np.median(self.brightness.take(self.at[0]))) if self.at.size else 0.0
 
     @cached_property
-    def _centered(self) -> np.ndarray:
-        return (self.brightness - self.middle).astype(np.float32)
+    def span(self) -> float:
+        return (
+            float(np.abs(self.brightness[self.thumbnail.valid] - self.middle).max(initial=0)) or 1
+        )
+
+    @cached_property
+    def scaled(self) -> np.ndarray:
+        """The brightness less `middle` and over `span`, which float32 can hold at any scale."""
+        return ((self.brightness - self.middle) / self.span).clip(-1, 1).astype(np.float32)
 
     def envelope(self, objects: str, width: float) -> np.ndarray:
-        """Return the opening under bright objects or the closing over dark ones, less `middle`."""
+        """Return the opening under bright objects or the closing over dark ones, as `scaled`."""
         sign, valid = (1 if objects == "bright" else -1), self.thumbnail.valid
-        window, array = self.thumbnail.window(width), sign * self._centered
+        window, array = self.thumbnail.window(width), sign * self.scaled
         for _ in range(2):  # The erosion, and then the dilation.
             array = window_maximum(
                 -array if valid.all() else np.where(valid, -array, -np.inf), window
@@ -156,7 +163,7 @@ class _View:
             window = self.thumbnail.window(each / 2)
             sums = window_sum(np.where(valid, self.envelope(objects, each), 0), window)
             total = total + sums / np.maximum(window_sum(valid, window), 1)
-        return self.middle + np.asarray(total) / 2
+        return self.middle + self.span * np.asarray(total) / 2
 
     def color(self, background: np.ndarray) -> tuple[np.ndarray, float]:
         """Return the background's channels over their mean, and how much that color varies.
@@ -208,7 +215,7 @@ def find_shading(
     if not required and np.median([view.least_hue() for view in views]) > _MOST_HUE:
         return None  # Most photos end here, and save the search.
     values = np.hstack([view.brightness.take(view.at) / view.unit for view in views])
-    if not 0 < np.ptp(values) < 1e30:
+    if not 0 < np.ptp(values) < np.inf:
         return None
     edges = Neighborhoods(values[None] / np.ptp(values)).edges
     # A quick split may miss one class, so other counts may explain the image as it is.
@@ -263,7 +270,7 @@ def _narrowest(
     A wider window holds fewer edges, but follows the light less closely. Both kinds of objects are
     returned if they do about equally well.
     """
-    steps = np.hstack([np.ptp(view.brightness.take(view.at), axis=0) for view in views])
+    steps = np.hstack([np.ptp(view.scaled.take(view.at), axis=0) for view in views])
     # Squared, so that the many faint edges of noise and texture count for little.
     weights = edges**2 / ((edges**2).sum() or 1)
     thumbnail = views[0].thumbnail

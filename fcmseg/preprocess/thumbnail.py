@@ -95,7 +95,9 @@ def _sum_runs(array: np.ndarray, starts: np.ndarray, axis: int) -> np.ndarray:
     if len(starts) == array.shape[axis]:
         return array
     lengths = np.diff(starts, append=array.shape[axis])
-    sums = array.take(starts, axis).astype(np.promote_types(array.dtype, np.float32))
+    sums: np.ndarray = array.take(starts, axis).astype(
+        np.float32 if array.itemsize <= 2 else np.float64
+    )
     for step in range(1, lengths.max()):
         further = array.take(starts + step, axis, mode="clip")
         further[(slice(None),) * axis + (lengths <= step,)] = 0

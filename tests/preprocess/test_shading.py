@@ -49,6 +49,14 @@ def test_stained_objects_under_uneven_light():
     assert (fcmseg.segment(image * np.uint16(257), 2).labels == labels).mean() > 0.999
 
 
+@pytest.mark.parametrize("scale", [1e-50, 1e50])
+def test_the_unit_changes_no_label(scale):
+    image = vignetted()[0].astype(float)
+    assert (
+        fcmseg.segment(image * scale, 2).labels == fcmseg.segment(image, 2).labels
+    ).mean() > 0.9999
+
+
 def test_haze_is_subtracted():
     blobs = phantoms.blobs(0.1, (256, 256))
     result = fcmseg.segment(phantoms.with_noise(30 * blobs + 10 + 90 * light(blobs.shape), 2), 2)
