@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
@@ -17,6 +18,7 @@ Box = tuple[slice, ...]
 # Each usual white level, and how far noise or resampling may overshoot it in floats. A photo of
 # the next level is never that dark.
 _WHITE_LEVELS = {1: 4, 255: 400, 4095: 6400, 65535: 1e5}
+_STRAY_ROWS = 3  # Bright pixels in this many rows do not raise the white level.
 
 
 class Auto(Enum):
@@ -118,13 +120,19 @@ def is_gray(pixels: np.ndarray, inside: np.ndarray | None = None) -> bool:
     return True
 
 
+def usual_top(row_maxima: np.ndarray) -> float:
+    """Return an image's highest value without a few stray pixels, from the maximum of each row."""
+    ranked = np.sort(row_maxima[np.isfinite(row_maxima) & (row_maxima > 0)])
+    strays = min(_STRAY_ROWS, len(ranked) // 16)
+    return float(ranked[-1 - strays]) if len(ranked) else 0.0
+
+
 def white_level(rgb: np.ndarray, top: float | None = None) -> float:
-    """The least usual level that fits the finite data, whose highest value may be given."""
+    """The least usual level that fits the finite data, whose `usual_top` may be given."""
     if rgb.dtype == np.uint8:
         return 255.0
     if top is None:
-        top = float(rgb.max(initial=0))
-    if not np.isfinite(top):
-        top = float(rgb.max(initial=0, where=np.isfinite(rgb)))
+        rows = rgb.reshape(-1, math.prod(rgb.shape[-2:]))
+        top = usual_top(rows.max(axis=1, initial=0, where=np.isfinite(rows)))
     limits = _WHITE_LEVELS if rgb.dtype.kind == "f" else {level: level for level in _WHITE_LEVELS}
     return float(next((level for level, limit in limits.items() if top <= limit), top))

@@ -12,7 +12,7 @@ import numpy as np
 
 from fcmseg.cluster.samples import Samples
 from fcmseg.core.chunks import Chunk
-from fcmseg.image import Box, Image, both_valid, is_gray
+from fcmseg.image import Box, Image, both_valid, is_gray, usual_top
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
 from fcmseg.runtime.threads import in_parallel
 
@@ -50,8 +50,8 @@ class MaskedImage:
         What a step has divided each channel by. The centers are multiplied by it again.
     chunk : Chunk or None
         Where a chunk lies in its image. None for a whole image.
-    image_max : float or None
-        For a chunk or a sample, the highest value of the image that it comes from.
+    image_rows : ndarray or None
+        For a chunk or a sample, the `row_maxima` of the image that it comes from.
     notes, warnings : tuple of str
         What steps have decided from the data, and their reasons for doubt.
     maps : dict of ndarray, (..., Z, Y, X)
@@ -72,7 +72,7 @@ class MaskedImage:
     features: Any = None
     gain: np.ndarray | float = 1.0
     chunk: Chunk | None = None
-    image_max: float | None = None
+    image_rows: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     maps: dict[str, np.ndarray] = field(default_factory=dict)
@@ -135,12 +135,21 @@ class MaskedImage:
         return int(np.count_nonzero(self.mask[self.core]))
 
     @cached_property
-    def max_value(self) -> float:
-        """The highest value inside the whole image's mask, or 0 if all are lower."""
-        if self.image_max is not None:
-            return self.image_max
+    def row_maxima(self) -> np.ndarray:
+        """The highest value inside the whole image's mask at each Y, or 0 if all are lower."""
+        if self.image_rows is not None:
+            return self.image_rows
         inside = True if self.mask is None else self.mask[..., None]
-        return float(self.data.max(initial=0, where=inside))
+        return self.data.max(axis=(0, 2, 3), initial=0, where=inside).astype(np.float64)
+
+    @property
+    def max_value(self) -> float:
+        return float(self.row_maxima.max(initial=0))
+
+    @property
+    def usual_top(self) -> float:
+        """The same without a few stray pixels. It sets the white level."""
+        return usual_top(self.row_maxima)
 
     def without(self, excluded: np.ndarray, note: str) -> MaskedImage:
         """Take these pixels out of the mask, and note why."""

@@ -143,7 +143,7 @@ class FeatureScaler:
             return 1.0
         stored = self.whites.get(image.data.dtype.name, 0.0)
         own = _own_white(image)
-        return own if own > stored and image.max_value >= 2 * stored else stored
+        return own if own > stored and image.usual_top >= 2 * stored else stored
 
     def channels(self, image: MaskedImage) -> np.ndarray:
         """Return the image's values, with gray repeated as RGB under a color model."""
@@ -335,7 +335,7 @@ def _unscaled_for(parts: list[_Description], features: Features, name: str) -> F
 
 
 def _own_white(image: MaskedImage) -> float:
-    return 255.0 if image.data.dtype == np.uint8 else white_level(image.data, image.max_value)
+    return 255.0 if image.data.dtype == np.uint8 else white_level(image.data, image.usual_top)
 
 
 def _coordinates(image: MaskedImage) -> np.ndarray:

@@ -101,7 +101,7 @@ def corrected(
 
 def _unit(image: MaskedImage) -> float:
     """Put color of any depth on the 8-bit scale, where it can be pooled with gray."""
-    return white_level(image.data, image.max_value) / 255 if image.color else 1.0
+    return white_level(image.data, image.usual_top) / 255 if image.color else 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -174,3 +174,14 @@ def test_the_blurred_edge_between_large_classes_is_no_class():
     truth = np.where(phantoms.blobs(0.003, seed=1), 3, 1 + phantoms.blobs(0.5))
     image = phantoms.with_noise(ndimage.gaussian_filter(np.array([0, 50, 110, 200.0])[truth], 1), 8)
     assert fcmseg.evaluate(fcmseg.segment(image), truth).dice.min() > 0.8
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_one_bright_pixel_keeps_the_white_level(samples, chunked):
+    photo = fcmseg.read_image(samples / "coffee.png").data[::3, ::3] * np.uint16(16)
+    spoiled = photo.copy()
+    spoiled[70, 90] = 65535
+    source = pytest.importorskip("dask.array").from_array(spoiled, 80) if chunked else spoiled
+    result = fcmseg.segment(source, 4)
+    assert result.model.scaler.whites == {"uint16": 4095}
+    assert (np.asarray(result.labels) == fcmseg.segment(photo, 4).labels).mean() > 0.995

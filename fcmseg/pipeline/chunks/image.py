@@ -34,7 +34,7 @@ class Statistics(NamedTuple):
 
     n_inside: int
     used_slices: list[np.ndarray]
-    max_value: float
+    row_maxima: np.ndarray
     is_gray: bool
     sample: np.ndarray  # (n, channels)
 
@@ -152,24 +152,25 @@ class ChunkedImage(Parts):
         """Make one pass for the statistics, and tell them to every chunk."""
         grid = self.grid_for(0)
         used = [np.zeros(size, bool) for size in (1, *grid.shape)[-3:]]
-        n_inside, max_value, gray, samples = 0, 0.0, True, []
+        n_inside, rows, gray, samples = 0, np.zeros(grid.shape[-2]), True, []
         for index, part in zip(grid, self._map_on(_statistics_of, grid), strict=True):
-            n_inside, max_value = n_inside + part.n_inside, max(max_value, part.max_value)
+            n_inside, own = n_inside + part.n_inside, grid.core(index)[-2]
+            rows[own] = np.maximum(rows[own], part.row_maxima)
             gray &= part.is_gray
             samples.append(part.sample)
             for axis, span in enumerate(lifted(grid.core(index))):
                 used[axis][span] |= part.used_slices[axis]
-        statistics = Statistics(n_inside, used, max_value, gray, np.vstack(samples))
+        statistics = Statistics(n_inside, used, rows, gray, np.vstack(samples))
         return replace(self, statistics=statistics)._informed()
 
     def _informed(self) -> Self:
-        n_inside, _, max_value, gray, _ = self.statistics
+        n_inside, _, rows, gray, _ = self.statistics
         size = (
             math.prod(s.stop - s.start for s in self.frame)
             if self.frame
             else math.prod(self.grid.shape)
         )
-        return self.then(partial(_inform, self.frame, n_inside / size, max_value, gray))
+        return self.then(partial(_inform, self.frame, n_inside / size, rows, gray))
 
 
 def _unchanged(part: T) -> T:
@@ -200,15 +201,15 @@ def _statistics_of(chunk: MaskedImage) -> Statistics:
     used = [np.ones(size, bool) for size in core.shape] if mask is None else used_slices(mask)
     gray = not chunk.color or is_gray(core.data, mask)
     sample = chunk.data[chunk.sample(SCALE_SAMPLE_SIZE)]
-    return Statistics(core.n_inside, used, core.max_value, gray, sample)
+    return Statistics(core.n_inside, used, core.row_maxima, gray, sample)
 
 
 def _inform(
-    frame: Box | None, share_inside: float, max_value: float, gray: bool, part: MaskedImage
+    frame: Box | None, share_inside: float, rows: np.ndarray, gray: bool, part: MaskedImage
 ) -> MaskedImage:
     """Give a chunk what an image in memory knows of itself."""
     assert part.chunk is not None
     chunk = replace(part.chunk, frame=frame, share_inside=share_inside or 1.0)
     if part.color and gray:
         part = replace(part, data=part.data[..., :1], color=False)
-    return replace(part, chunk=chunk, image_max=max_value)
+    return replace(part, chunk=chunk, image_rows=rows)
