@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _MARGIN = 0.07  # of separation, which a candidate must gain if it can give quit
 _SMALL_MARGIN = 0.01  # the same, if it only moves the boundary between two classes
 _LEAST_AGREEMENT = 0.1  # A class of a few pixels explains few edges, however real it is.
 _LEAST_VARIANCE = 0.01  # of the main axis; narrower axes hold mostly noise
-_TIE = 0.9  # A rival with this share of the best score is as good, for all that we know.
+_HARMLESS = 0.9  # Outliers that leave the rest this share of the variance need no fit of their own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +44,21 @@ class Candidate:
     tone: SquareRoot | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """The best fit and its quality. `tied` says that a quite different fit is nearly as good."""
+class Rating(NamedTuple):
+    """How a candidate does, and the labels that it gives to the sampled pixels."""
+
+    score: float
+    quality: Quality
+    labels: np.ndarray
+    candidate: Candidate
+
+
+class Choice(NamedTuple):
+    """The best fit with its rating, and the ratings of the fits that give quite other classes."""
 
     fit: Fit
-    quality: Quality
-    tied: bool
+    rating: Rating
+    rivals: list[Rating]
 
 
 def choose_fit(
@@ -62,29 +71,31 @@ def choose_fit(
 ) -> Choice:
     """Fit the candidates on each of the `tones`, and finish the best one.
 
-    A candidate's score is (separation - its margin) * sqrt(edge agreement * purity). Without
-    `reweight`, the samples keep their weights.
+    Without `reweight`, the samples keep their weights.
     """
-    rated: list[tuple[float, Candidate, Quality, np.ndarray]] = []
+    ratings: list[Rating] = []
     for tone in tones:
         scaled = Samples(tone(samples.x), samples.weights) if tone else samples
-        x = tone(around.x) if tone else around.x
         cost = (_SMALL_MARGIN if settings.n_classes == 2 else _MARGIN) if tone else 0.0
-        if rated and not _enough(scaled, settings.n_classes):
-            continue
-        for one in _candidates(rule, scaled, settings, reweight):
-            labels = nearest(x, one.fit.centers)
-            apart = separation(scaled, one.fit.centers)
-            quality = Quality(apart, edge_agreement(labels, around.edges))
-            # Only a class between two others can be the blur of their edges.
-            purity = around.purity(labels[0]) if settings.n_classes > 2 else 1.0
-            weight = np.sqrt(max(quality.edge_agreement, _LEAST_AGREEMENT) * purity)
-            score = (quality.contrast - one.margin - cost) * weight
-            rated.append((score, replace(one, tone=tone), quality, labels[0]))
-    score, best, quality, labels = max(rated, key=lambda row: row[0])
-    rivals = (row[3] for row in rated if row[1] is not best and row[0] > _TIE * score)
-    tied = any(_differ(labels, other) for other in rivals)
-    return Choice(_finished(rule, best, settings), quality, tied)
+        if not ratings or _enough(scaled, settings.n_classes):
+            ratings += [
+                _rate(replace(one, tone=tone, margin=one.margin + cost), scaled, around)
+                for one in _candidates(rule, scaled, settings, reweight)
+            ]
+    best = max(ratings, key=lambda rating: rating.score)
+    rivals = [one for one in ratings if one is not best and _differ(best.labels, one.labels)]
+    return Choice(_finished(rule, best.candidate, settings), best, rivals)
+
+
+def _rate(candidate: Candidate, samples: Samples, around: Neighborhoods) -> Rating:
+    """The score is (contrast - margin) * sqrt(edge agreement * purity)."""
+    centers, tone = candidate.fit.centers, candidate.tone
+    labels = nearest(tone(around.x) if tone else around.x, centers)
+    quality = Quality(separation(samples, centers), edge_agreement(labels, around.edges))
+    # Only a class between two others can be the blur of their edges.
+    purity = around.purity(labels[0]) if len(centers) > 2 else 1.0
+    weight = np.sqrt(max(quality.edge_agreement, _LEAST_AGREEMENT) * purity)
+    return Rating((quality.contrast - candidate.margin) * weight, quality, labels[0], candidate)
 
 
 def _candidates(
@@ -97,7 +108,7 @@ def _candidates(
     if not reweight:
         return
     bulk = without_far(samples, OUTLIERS, c)
-    if bulk is not samples and _variance(bulk) < _TIE * _variance(samples):
+    if bulk is not samples and _variance(bulk) < _HARMLESS * _variance(samples):
         share = 1 - bulk.w.sum() / samples.w.sum()
         note = f"{share:.2%} of the pixels lie far from the rest, and did not move the centers"
         yield Candidate(rough(bulk), bulk, note=note)

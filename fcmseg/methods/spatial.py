@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from fcmseg.cluster.candidates import Choice, choose_fit
+from fcmseg.cluster.candidates import Choice, Rating, choose_fit
 from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.quality import Neighborhoods
@@ -29,6 +29,8 @@ _NEIGHBORHOODS = 2**13  # pixels on which the edges are compared with the class 
 _ONE_COLOR = 0.98  # With this share of the variance on one axis, color is only brightness.
 _ONE_PEAK = 0.67  # of separation; the halves of a Gaussian have 2 / pi = 0.64
 _CLEAR = 0.8  # of separation: 4 sigma, which smoothed noise does not reach
+_TIE = 0.9  # of the best score
+_MORE_EDGES = 1.5  # times the best fit's edge agreement
 _NOISE_GAP = 1.6  # sigma between the halves of a Gaussian
 
 
@@ -163,7 +165,7 @@ class Spatial(Method):
 
 def _doubts(choice: Choice, noise: float) -> tuple[str, ...]:
     """Return the reasons not to trust the chosen fit, each with what to try."""
-    centers, separation, found = choice.fit.centers, choice.quality.separation, []
+    centers, separation, found = choice.fit.centers, choice.rating.quality.separation, []
     spread = np.linalg.norm(np.ptp(centers, axis=0)) / (len(centers) - 1)
     if spread < _NOISE_GAP * noise and separation < _CLEAR:
         found.append(
@@ -175,12 +177,24 @@ def _doubts(choice: Choice, noise: float) -> tuple[str, ...]:
             "the classes are not separated: the values form one peak, which was cut in two; "
             "check the overlay, and try markers or other features"
         )
-    if choice.tied:
+    if any(_is_rival(rival, choice.rating, noise) for rival in choice.rivals):
         found.append(
             "a very different fit is nearly as good; check the overlay, and try one more class, "
             "or choose the classes with markers or init"
         )
     return tuple(found)
+
+
+def _is_rival(rival: Rating, best: Rating, noise: float) -> bool:
+    """Tell whether a fit with other classes could as well be the wanted one."""
+    if rival.score > _TIE * best.score:
+        return True
+    # In gray, a small and clear class may be debris on a faint structure that holds the edges.
+    centers = rival.candidate.fit.centers
+    real = (
+        centers.shape[1] == 1 and not rival.candidate.tone and np.ptp(centers) > _NOISE_GAP * noise
+    )
+    return bool(real and rival.quality.edge_agreement > _MORE_EDGES * best.quality.edge_agreement)
 
 
 def _crosses_of(count: int, features: FeatureImage) -> tuple[np.ndarray, float]:

@@ -207,7 +207,9 @@ def test_single_pixel_spots_are_a_class(step):
     spots = np.zeros((256, 256), bool)
     spots[5::step, 5::step] = True
     image = phantoms.with_noise(200 + 2000 * spots, 10)
-    assert np.array_equal(fcmseg.segment(image, 2).labels == 2, spots)
+    result = fcmseg.segment(image, 2)
+    assert np.array_equal(result.labels == 2, spots)
+    assert not result.warnings
 
 
 def test_hot_pixels_are_replaced_on_request():
@@ -242,10 +244,10 @@ def test_classes_under_heavy_noise_get_no_warning():
 
 
 def test_tied_fits_get_a_warning():
-    """Of two small classes that are alike, only one can have the second label."""
-    dark, bright = (phantoms.blobs(0.01, (256, 256), seed) for seed in (0, 1))
-    image = phantoms.with_noise(100.0 + 40 * bright - 40 * dark, 5)
-    with pytest.warns(fcmseg.FitWarning):
+    """Either the speck or the texture may be what the user is after."""
+    image = 1.0 * pictures.gravel()[:256, :256]
+    image[100:112, 100:112] = 600
+    with pytest.warns(fcmseg.FitWarning, match="very different fit"):
         fcmseg.segment(image, 2)
 
 
