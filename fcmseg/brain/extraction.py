@@ -87,7 +87,7 @@ def find_border(scan: Volume, registration: Registration) -> Volume:
     # Like other programs' masks, this one takes in the dura, but not the cisterns under the brain
     # or the spinal canal. Higher up, CSF may lie far outside the atlas's border.
     z = border.depth.affine[2, 2] * np.arange(estimate.shape[2]) + border.depth.affine[2, 3]
-    reach = np.minimum(border.depth.values + 3 + 0.2 * (z + 25).clip(0), z - _LOWEST)
+    reach = np.minimum(border.depth.values + 5 + 0.2 * (z + 25).clip(0), z - _LOWEST)
     estimate = np.minimum(estimate + DURA, reach).astype(np.float32)
     return border.depth.with_values(estimate).moved(registration.placement.transform)
 

@@ -104,23 +104,28 @@ def _could_hold_a_brain(image: MaskedImage) -> bool:
 
 
 def _empty_voxels(image: MaskedImage) -> np.ndarray:
-    """Return the voxels that are missing, or that hold the corners' most common value."""
-    first = image.data[..., 0]
-    corners = first[np.ix_(*[[0, -1]] * 3)]
-    values, counts = np.unique(corners, return_counts=True)
-    empty = first == values[counts.argmax()] if counts.max() >= 4 else np.zeros_like(first, bool)
-    for channel in range(1, image.n_channels):
-        empty &= image.data[..., channel] == image.data[0, 0, 0, channel]
+    """Return the voxels that are missing, or that hold the value of most of the corners."""
+    empty = np.ones(image.shape, bool)
+    for values in np.moveaxis(image.data, -1, 0):
+        corners = np.nan_to_num(values[np.ix_(*[[0, -1]] * 3)].astype(np.float64))
+        fill, sample = np.sort(corners, axis=None)[3], np.nan_to_num(values[_SPARSE])
+        slack = 1e-4 * np.ptp(np.quantile(sample.astype(np.float64), [0.01, 0.99]))  # for ringing
+        if np.count_nonzero(np.abs(corners - fill) <= slack) < 4:
+            empty[:] = False
+            break
+        empty &= (values >= fill - slack) & (values <= fill + slack)
     if image.mask is None:
         return empty
     return empty | (~np.isfinite(image.data).all(axis=-1) if image.mask_given else ~image.mask)
 
 
 def _value_range(scan: Volume, empty: np.ndarray) -> tuple[float, float]:
-    """Return the value of air, which is 0 unless many are lower, and nearly the highest value."""
-    sample = scan.values[_SPARSE][~empty[_SPARSE]].astype(np.float64)
-    low, high = np.quantile(sample, [0.001, 0.999]) if len(sample) else (0, 0)
-    return float(min(low, 0)), float(high)
+    """Return the value that stands for no signal, and nearly the highest value."""
+    values, empty = scan.values[_SPARSE].astype(np.float64), empty[_SPARSE]
+    low, high = (0, 0) if empty.all() else np.quantile(values[~empty], [0.001, 0.999])
+    if empty.any():  # A stripped brain has no air, and its darkest voxels have some signal.
+        low = min(low, max(np.median(np.nan_to_num(values[empty], posinf=0, neginf=0)), 0))
+    return float(low), float(high)
 
 
 def _working_copy(scan: Volume, empty: np.ndarray) -> Volume:

@@ -41,7 +41,7 @@ def guide(features: FeatureImage, brain: Brain, centers: np.ndarray, spread: flo
         # The mask's rim holds dura, vessels and some bone, which resemble GM or WM.
         rim = brain.border.on_grid(grid_of(image))[image.mask] - DURA
         beyond = brain.atlas_map(image, load_atlas().depth.values)[image.mask]
-        x += (-(rim + beyond) / 2).clip(0, 1) * (_column(centers[CSF]) - x)
+        x += (-(rim + beyond + 1) / 2).clip(0, 1) * (_column(centers[CSF]) - x)
     features.planes[:, image.mask] = x
 
 

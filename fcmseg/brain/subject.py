@@ -21,7 +21,7 @@ class Brain:
     contrasts : tuple
         The contrast of each channel, or None where it is unknown.
     air : ndarray of shape (channels,)
-        The value that stands for no signal. It is 0, unless the scan has been shifted below that.
+        The value that stands for no signal. It is about 0, unless the scan was shifted.
     border : Volume or None
         The depth under the mask's border, if the brain was extracted from a whole head.
     """
