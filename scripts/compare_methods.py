@@ -1,14 +1,24 @@
-"""Print the table in docs/methods.md: each method on images whose classes are known."""
+"""Print the tables in docs/methods.md: each method on images whose classes are known.
 
+    python scripts/compare_methods.py [FOLDER]
+
+With no FOLDER it scores phantoms. With the public images (see docs/benchmarks.md) it scores the half
+of each lab set on which the defaults were not designed.
+"""
+
+import argparse
 import warnings
+from pathlib import Path
 
+import lab_accuracy
 import numpy as np
 import phantoms
 
 import fcmseg
 from fcmseg.methods import METHODS
 
-NAMES = [name for name in METHODS if name not in ("mri", "regions", "autoencoder")]
+REAL = ("nuclei-u2os", "nuclei-3t3", "pages", "sem-superalloy", "blood-1", "sandstone, cropped")
+NAMES = [name for name in METHODS if name not in ("mri", "regions", "autoencoder", "kprototypes")]
 
 
 def cases():
@@ -37,10 +47,30 @@ def score(name, image, truth, label):
     return f"{2 * (found & wanted).sum() / (found.sum() + wanted.sum()):.2f}"
 
 
-if __name__ == "__main__":
+def real_score(name, members):
+    scores = []
+    for case in members:
+        n_classes = case.n_classes + METHODS[name].n_outlier_classes
+        labels = fcmseg.segment(case.image, n_classes, method=name).labels
+        scores.append(lab_accuracy.dice(labels, case.truth))
+    return f"{np.mean(scores):.2f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path, nargs="?")
+    folder = parser.parse_args().folder
     warnings.simplefilter("ignore", fcmseg.FitWarning)
-    images = cases()
-    print("| method |", " | ".join(images), "|")
+    if folder:
+        sets = lab_accuracy.by_set(case for case in lab_accuracy.cases(folder) if case.held_out)
+        columns, rate = {name: (sets[name],) for name in REAL}, real_score
+    else:
+        columns, rate = cases(), score
+    print("| method |", " | ".join(columns), "|")
     for name in NAMES:
-        row = [score(name, *case) for case in images.values()]
+        row = [rate(name, *column) for column in columns.values()]
         print(f"| `{name}` |", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from skimage import filters
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
@@ -62,17 +63,11 @@ def cases(folder):
 
 
 def dice(labels, truth):
-    """After matching the labels: that of class 2 if there are two classes, and else the mean."""
+    """That of class 2 if there are two classes, and else the mean, under the best matching."""
     overlap = Overlap.of(labels[truth > 0], truth[truth > 0])
-    jaccard, matching = overlap.jaccard(), overlap.matching()
-    rows = {label: row for row, label in enumerate(overlap.labels)}
-    found = np.array(
-        [
-            jaccard[rows[matching[k]], j] if k in matching else 0
-            for j, k in enumerate(overlap.classes)
-        ]
-    )
-    scores = 2 * found / (1 + found)
+    jaccard = np.pad(overlap.jaccard()[overlap.labels > 0], ((0, len(overlap.classes)), (0, 0)))
+    table = (2 * jaccard / (1 + jaccard)).T
+    scores = table[linear_sum_assignment(table, maximize=True)]
     return scores[1] if len(scores) == 2 else scores.mean()
 
 
