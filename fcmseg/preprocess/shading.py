@@ -30,7 +30,7 @@ OBJECTS = ("bright", "dark")
 
 _SAMPLES = 2**12  # blocks on which a background is judged
 _MOST_IMAGES = 16  # of a pooled folder, evenly spread
-# These were chosen on the design half of the lab images.
+# These were chosen on real lab images, and on photos that must be left alone.
 _WIDTHS = (7, 11, 15, 23, 31, 45, 63, 91)  # in blocks
 _WIDTH_COST = 0.045  # The next wider window must leave out this much more of the edges.
 _CLEAR = 0.95  # Classes with this separation need no help.
