@@ -2,8 +2,8 @@
 
     python scripts/compare_methods.py [FOLDER]
 
-With no FOLDER it scores phantoms. With the public images (see docs/benchmarks.md) it scores the half
-of each lab set on which the defaults were not designed.
+With no FOLDER it scores phantoms. With the public images (see docs/benchmarks.md) it scores the
+half of each lab set on which the defaults were not designed.
 """
 
 import argparse

@@ -99,3 +99,8 @@ def test_bad_input():
         fcmseg.suggest_classes(stripes([9, 9]), max_classes=1)
     with pytest.raises(ValueError, match="constant"):
         fcmseg.suggest_classes(np.ones((9, 9)))
+
+
+def test_the_count_of_a_photo_ignores_the_seed(samples):
+    photo = fcmseg.read_image(samples / "chelsea.png").data[::2, ::2]
+    assert len({fcmseg.suggest_classes(photo, random_state=seed).best for seed in range(3)}) == 1
