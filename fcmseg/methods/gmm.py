@@ -70,6 +70,8 @@ class GMM(Method):
         # From the spread within the classes: the whole variance can be all an outlier's.
         ridge = max(1e-6 * np.trace(pooled) / p, 1e-10)
         start = pooled if tied else covariances
+        # A plain inverse of so ill-conditioned a matrix would not be symmetric.
+        root = np.linalg.inv(np.linalg.cholesky(start + ridge * np.eye(p)))
         mixture = GaussianMixture(
             c,
             covariance_type="tied" if tied else "full",
@@ -79,7 +81,7 @@ class GMM(Method):
             init_params="random_from_data",  # the cheapest; the three arrays below replace it
             weights_init=shares,
             means_init=centers,
-            precisions_init=np.linalg.inv(start + ridge * np.eye(p)),
+            precisions_init=root.swapaxes(-1, -2) @ root,
             random_state=0,
         )
         with warnings.catch_warnings():
