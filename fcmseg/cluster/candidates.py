@@ -42,6 +42,7 @@ class Candidate:
     margin: float = 0.0
     note: str = ""
     tone: SquareRoot | None = None
+    with_outliers: bool = True
 
 
 class Rating(NamedTuple):
@@ -95,7 +96,8 @@ def _rate(candidate: Candidate, samples: Samples, around: Neighborhoods) -> Rati
     # Only a class between two others can be the blur of their edges.
     purity = around.purity(labels[0]) if len(centers) > 2 else 1.0
     weight = np.sqrt(max(quality.edge_agreement, _LEAST_AGREEMENT) * purity)
-    return Rating((quality.contrast - candidate.margin) * weight, quality, labels[0], candidate)
+    score = (quality.contrast(candidate.with_outliers) - candidate.margin) * weight
+    return Rating(score, quality, labels[0], candidate)
 
 
 def _candidates(
@@ -111,7 +113,7 @@ def _candidates(
     if bulk is not samples and _variance(bulk) < _HARMLESS * _variance(samples):
         share = 1 - bulk.w.sum() / samples.w.sum()
         note = f"{share:.2%} of the pixels lie far from the rest, and did not move the centers"
-        yield Candidate(rough(bulk), bulk, note=note)
+        yield Candidate(rough(bulk), bulk, note=note, with_outliers=False)
     if not _enough(cells, c):
         return
     flattened = rough(Samples(cells.x, cells.w / np.sqrt(density)))

@@ -57,10 +57,9 @@ class Quality(NamedTuple):
     separation: float
     edge_agreement: float
 
-    @property
-    def contrast(self) -> float:
-        """The part of the separation that counts when partitions are compared."""
-        return min(self.separation, _FULL_SEPARATION) - _NO_SEPARATION
+    def contrast(self, debris: bool = True) -> float:
+        """Return the separation that counts. It has no upper limit if no class can be `debris`."""
+        return min(self.separation, _FULL_SEPARATION if debris else 1) - _NO_SEPARATION
 
 
 def nearest(x: np.ndarray, centers: np.ndarray) -> np.ndarray:

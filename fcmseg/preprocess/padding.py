@@ -19,7 +19,7 @@ from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import SKIP, Step
 from fcmseg.preprocess.border_areas import Areas, join_areas, label_areas, select_areas
 
-_LINES = 192  # along each axis
+_LINES = 192  # along each axis, shared among the channels
 # Above this share between the data, the area is the ground on which scattered objects lie.
 _MOST_BETWEEN, _MOST_BETWEEN_IF_EXACT = 0.3, 0.6
 _SLACK = 3  # levels by which dither or compression may move black padding
@@ -103,7 +103,8 @@ def _equals(values: np.ndarray, value: float, slack: float) -> np.ndarray:
 def _gather_lines(image: Parts) -> list[np.ndarray]:
     """Return a spread of whole lines (n, length) along each axis, with NaN outside the mask."""
     shape = image.example.whole_shape
-    starts = {axis: _line_starts(shape, axis) for axis in range(3) if shape[axis] > 1}
+    count = _LINES // image.example.n_channels
+    starts = {axis: _line_starts(shape, axis, count) for axis in range(3) if shape[axis] > 1}
     lines = {axis: np.empty((at.shape[1], shape[axis])) for axis, at in starts.items()}
     for pieces in image.map(partial(_line_pieces, starts)):
         for axis, where, values in pieces:
@@ -111,10 +112,10 @@ def _gather_lines(image: Parts) -> list[np.ndarray]:
     return list(lines.values())
 
 
-def _line_starts(shape: tuple[int, ...], axis: int) -> np.ndarray:
+def _line_starts(shape: tuple[int, ...], axis: int, count: int) -> np.ndarray:
     """Return the indices (2, n) on the other two axes of the lines that run along `axis`."""
     face = np.delete(shape, axis)
-    count = min(_LINES * (4 if face.min() > 1 else 1), face.prod())
+    count = min(count * (4 if face.min() > 1 else 1), face.prod())
     chosen = np.sort(np.random.default_rng(0).choice(face.prod(), count, False))
     return np.array(np.unravel_index(chosen, face))
 

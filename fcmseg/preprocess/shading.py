@@ -302,4 +302,4 @@ def _qualities(values: np.ndarray, edges: np.ndarray, n_classes: int) -> Iterato
 
 def _score(qualities: Iterable[Quality]) -> float:
     """The edges weigh more here than among fits, since shading may itself separate two classes."""
-    return max((one.contrast * one.edge_agreement**2 for one in qualities), default=0.0)
+    return max((one.contrast() * one.edge_agreement**2 for one in qualities), default=0.0)

@@ -260,3 +260,11 @@ def test_real_lab_images(data, name, least):
         truth = fcmseg.read_image(path.parent / "truth" / path.name).data
         scores.append(lab_accuracy.dice(fcmseg.segment(path, 2).labels, truth))
     assert np.mean(scores) > least
+
+
+@pytest.mark.parametrize("n_channels", [2, 6])
+def test_hot_pixels_take_no_class_in_several_channels(n_channels):
+    levels = np.array([[0, 0, 0], [1, 2, 1], [2, 1, 1], [3, 2, 3]])[:, np.arange(n_channels) % 3]
+    image = phantoms.with_noise(levels[TRUTH], 0.15)
+    image[np.random.default_rng(1).random(TRUTH.shape) < 0.0025] = 300
+    assert accuracy(image, channel_axis=-1) > 0.995
