@@ -13,8 +13,9 @@ from fcmseg.errors import InputError
 from fcmseg.image import Image
 
 _N_KNOTS = 12  # of the broken line that maps the fixed scan's values to the moving scan's
-# Aligned pairs of contrasts had a correlation ratio of 0.5 to 0.9.
-_LEAST_MATCH = 0.3
+# Aligned pairs of contrasts had a correlation ratio of 0.36 to 0.83. Two people's heads can
+# reach 0.28, so this only catches what is no head at all.
+_LEAST_MATCH = 0.15
 
 
 def aligned(image: Image, like: Image) -> Image:

@@ -80,12 +80,12 @@ class CorrectBias(Step):
 
 
 def _brain_level(planes: np.ndarray, image: MaskedImage, brain: Brain, at: Indices) -> np.ndarray:
-    """Return each channel's value midway between GM and WM."""
+    """Return the value of each channel's brightest tissue, so that no channel rules the others."""
     priors = brain.priors(image, at)
-    middles = np.array(
-        [rough_levels(row, priors)[[GM, WM]].mean() for row in values_at(planes, at)]
-    )
-    return np.where(middles > 0, middles, 1)
+    levels = np.array([rough_levels(row, priors) for row in values_at(planes, at)])
+    # How pure the CSF is depends on age. Only between channels does its weight matter more.
+    brightest = levels[:, [GM, WM] if len(levels) == 1 else slice(None)].max(axis=1)
+    return np.where(brightest > 0, brightest, 1)
 
 
 def _level(values: np.ndarray) -> np.ndarray:

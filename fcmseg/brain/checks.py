@@ -8,17 +8,22 @@ from fcmseg.brain.atlas import CSF, GM, WM, reduced_layers
 from fcmseg.brain.placement import Placement
 from fcmseg.brain.volume import Volume
 
-# The 45 real and simulated brains that these were set on lie well within each range.
+# The T1 scans of the 20 adults that these were tried on lie within each limit.
 _BRAIN_ML = 850, 2200
 _GRAY_SHARE = 0.40, 0.75  # of GM and WM together
-_MOST_SPREAD = 0.6  # of GM, as a share of its distance from WM
+_MOST_SPREAD = 0.5  # of GM, as a share of its distance from WM
+_LEAST_FIT = 0.2
 _MOST_UNSEEN = 0.03
 
 
-def doubts_of_size(scan: Volume, placement: Placement) -> tuple[str, ...]:
-    """Check that the brain has an adult's size, and that the scan holds all of it."""
+def doubts_of_placement(scan: Volume, placement: Placement) -> tuple[str, ...]:
+    """Check that the atlas fits well, at an adult's size, and that the scan holds all of it."""
     depth = reduced_layers(4, 2)[1].moved(placement.transform)
     inside, doubts = depth.values > 0, []
+    if placement.fit < _LEAST_FIT:
+        doubts.append(
+            f"the scan fits the atlas poorly (fit {placement.fit:.2f}); look at the overlay"
+        )
     if not _BRAIN_ML[0] < (ml := inside.sum() * depth.voxel_ml) < _BRAIN_ML[1]:
         doubts.append(
             f"the brain measures about {ml:.0f} ml, unlike an adult's. Check the voxel size. The "

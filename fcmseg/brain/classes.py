@@ -80,6 +80,7 @@ def _sample(count: int, features: FeatureImage) -> Voxels:
         at = tuple(axis[image.weights[at] > 0] for axis in at)
     flat = flattest(features.planes, at)
     sure = sure_tissues(brain.priors(image, at), flat) if brain else np.full(len(flat), -1)
+    sure[~image.data[at].any(axis=-1)] = -1  # Holes in a stripped brain are not CSF.
     if "lesions" in image.maps:
         sure[image.maps["lesions"][at] > 0] = -1
     return Voxels(features.sample_at(at), flat, sure)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from fcmseg.brain.atlas import reduced_layers
-from fcmseg.brain.checks import doubts_of_size
+from fcmseg.brain.checks import doubts_of_placement
 from fcmseg.brain.contrasts import agree, find_contrast
 from fcmseg.brain.extraction import find_border
 from fcmseg.brain.head import find_fringe
@@ -72,7 +72,7 @@ class FindBrain(Step):
             part,
             affine=channels[0].affine,
             notes=(*part.notes, f"the scan fits the brain atlas ({fit}) and shows {shown}"),
-            warnings=part.warnings + doubts_of_size(scan, placement),
+            warnings=part.warnings + doubts_of_placement(scan, placement),
         )
         if not part.mask_given:
             part, brain = _masked_to_brain(part, brain, scan, empty)

@@ -16,7 +16,7 @@ from fcmseg.brain.volume import Volume, blurred, transformed
 # The search tries these sizes, as shares of the atlas's, from an infant's to a large adult's, and
 # these nods of the head in degrees. Refinement bridges the gaps.
 _SIZES, _PITCHES = (0.72, 0.85, 0.97), (-20, 0, 20, 40)
-# Real brains had a fit of 0.23 to 0.7. Necks, damaged scans and random objects reached 0.11.
+# Real brains had a fit of 0.23 to 0.7. Necks and random objects reached 0.08.
 MIN_FIT = 0.14
 
 

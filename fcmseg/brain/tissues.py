@@ -18,7 +18,8 @@ from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 
 _SURE = 0.7  # the atlas's probability above which a voxel counts toward a tissue's center
-# Most CSF is mixed with GM, so its purest share is taken. From 0.2 to 0.4, Dice moves by 0.003.
+# Most CSF is mixed with GM, so its purest share is taken. 0.2 would raise GM's Dice against
+# experts by 0.001, but at the cost of CSF in the sulci.
 _PUREST = 0.3
 _FEWEST = 20  # voxels that a median is taken from
 
