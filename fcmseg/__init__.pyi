@@ -6,6 +6,7 @@ from .evaluation.scores import evaluate
 from .evaluation.suggest import suggest_classes
 from .features.scaler import Features
 from .image import Image
+from .measure.objects import Objects
 from .pipeline.model import Model, load_model
 from .pipeline.reading import read_image
 from .pipeline.run import fit, segment
@@ -20,6 +21,7 @@ __all__ = [
     "Image",
     "InputError",
     "Model",
+    "Objects",
     "Segmentation",
     "compare_methods",
     "evaluate",

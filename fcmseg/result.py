@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -16,6 +17,8 @@ from fcmseg.image import Image
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from fcmseg.measure.objects import Objects
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,6 +131,45 @@ class Segmentation:
 
         spacing, unit = self.image.spacing, self.image.unit
         return summary_rows(self._class_sums, self.centers, self.class_names, spacing, unit)
+
+    def objects(
+        self,
+        label: int | str | Sequence[int | str] | None = None,
+        *,
+        min_size: float | None = None,
+        fill_holes: bool | float = True,
+        split: bool | float = True,
+    ) -> Objects:
+        """Number and measure the separate things in a class.
+
+        Sizes are in the image's unit, or in pixels if it has no spacing. Those that are not given
+        are taken from the objects themselves.
+
+        Parameters
+        ----------
+        label : int, str, or a list of them
+            A class's label or name. Several are joined as one. The default is the last class.
+        min_size : float or None
+            Drop objects with a smaller area or volume. 0 keeps all.
+        fill_holes : bool or float
+            Fill enclosed holes. A number is the area or volume of the largest one to fill.
+        split : bool or float
+            Cut touching round things apart at their necks. A number is their typical diameter.
+
+        Returns
+        -------
+        Objects
+            With the numbered objects in `labels`, and a row for each in `table`.
+
+        Examples
+        --------
+        >>> import fcmseg
+        >>> len(fcmseg.segment(np.kron([[1, 0, 1]], np.ones((5, 5))), 2, method="fcm").objects(2))
+        2
+        """
+        from fcmseg.measure.objects import find_objects
+
+        return find_objects(self, label, min_size=min_size, fill_holes=fill_holes, split=split)
 
     def overlay(self, style: str = "fill", alpha: float = 0.5) -> np.ndarray:
         """The classes over the image, as an RGB uint8 array.
