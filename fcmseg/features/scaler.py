@@ -16,14 +16,17 @@ from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features import color
 from fcmseg.features.bit_depth import Peak, check_pooled
 from fcmseg.features.deep import DEFAULT_MODEL, deep_patches, pinned_revision
+from fcmseg.features.ridges import ridge_planes
+from fcmseg.features.stains import STAINS, stain_amount
 from fcmseg.features.texture import texture_planes
 from fcmseg.image import white_level
 
-KINDS = ("auto", "raw", "lab", "hsv", "gray", "texture", "deep", "own")
+KINDS = ("auto", "raw", "lab", "hsv", "gray", *STAINS, "ridges", "texture", "deep", "own")
 _POINTWISE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "lab": color.to_lab,
     "hsv": color.to_hsv_cone,
     "gray": color.to_gray,
+    **{stain: partial(stain_amount, stain) for stain in STAINS},
 }
 
 
@@ -33,8 +36,10 @@ class Features:
 
     Parameters
     ----------
-    kind : "raw", "lab", "hsv", "gray", "texture", "deep", "own" or "auto"
-        "auto" is "lab" for color and "raw" otherwise. "own" clusters `array`.
+    kind : str
+        "raw", "lab", "hsv" or "gray"; a stain, "hematoxylin", "eosin" or "dab"; "ridges" for thin
+        lines; "texture" or "deep"; or "own", which clusters `array`. "auto" is "lab" for color and
+        "raw" otherwise. Under a stain and "ridges", the last class has the most of it.
     scaling : "zscore", "minmax" or None
         Rescale each feature on its own. None keeps their relative sizes.
     pca : int or None
@@ -93,7 +98,7 @@ class Features:
     @property
     def pointwise(self) -> bool:
         """Whether a pixel's features can be computed without its neighbors."""
-        return self.kind not in ("texture", "deep", "own")
+        return self.kind not in ("ridges", "texture", "deep", "own")
 
     @property
     def movable(self) -> bool:
@@ -163,15 +168,19 @@ class FeatureScaler:
         return self._convert(self.values_at(image, at)).T
 
     def with_context(self, image: MaskedImage) -> MaskedImage:
-        """Attach texture or deep features to the image, so that they are computed only once."""
-        if image.features is not None or self.features.kind not in ("texture", "deep"):
+        """Attach the features that are not pointwise, so that they are computed only once."""
+        if image.features is not None or self.features.kind not in ("ridges", "texture", "deep"):
             return image
         low, span = (0.0, self.white(image)) if self.whites else self.input_range
         planes = to_planes(self.channels(image), low, span)
         if self.features.kind == "deep":
             model = self.features.model, self.features.revision
             return replace(image, features=deep_patches(planes, image.mask, *model))
-        planes = texture_planes(color.to_lab(planes) if self.whites else planes, image.mask)
+        if self.features.kind == "ridges":
+            gray = color.to_gray(planes)[0] if self.whites else planes.mean(axis=0) + low / span
+            planes = ridge_planes(gray, image.mask, image.spacing)
+        else:
+            planes = texture_planes(color.to_lab(planes) if self.whites else planes, image.mask)
         return replace(image, features=np.moveaxis(planes, 0, -1))
 
     def encode(self, image: MaskedImage) -> FeatureImage:
@@ -199,8 +208,14 @@ class FeatureScaler:
         unscaled = centers * self.scale + self.offset
         return color.from_lab(unscaled) if self.features.kind == "lab" else unscaled
 
-    def label_order(self, values: np.ndarray) -> np.ndarray:
-        """Sort centers, given as channel values over white, by lightness or the first channel."""
+    def label_order(self, values: np.ndarray, centers: np.ndarray | None = None) -> np.ndarray:
+        """Sort centers, given as channel values over white, by lightness or the first channel.
+
+        If the feature is an amount of stain or of lines, the `centers` in its units decide.
+        """
+        if centers is not None and self.features.kind in (*STAINS, "ridges"):
+            sign = 1 if self.rotation is None else self.rotation[0, 0]
+            return np.argsort(sign * centers[:, 0], kind="stable")
         keys = color.to_lab(np.array(values.T, np.float32, order="C")) if self.whites else values.T
         return np.lexsort(keys[::-1])
 
@@ -319,7 +334,7 @@ def _unscaled_for(parts: list[_Description], features: Features, name: str) -> F
             raise InputError(f"{part.name}: has {found} channel(s), but others have {n_channels}")
     if kind == "auto" or (kind == "gray" and n_channels == 1):
         features = replace(features, kind="lab" if is_color else "raw")
-    elif kind in ("lab", "hsv", "gray") and not is_color:
+    elif kind in ("lab", "hsv", "gray", *STAINS) and not is_color:
         raise InputError(f"{name}: features={kind!r} needs an RGB image")
     elif kind == "deep":
         features = replace(

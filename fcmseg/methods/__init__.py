@@ -16,6 +16,7 @@ from fcmseg.methods.mri import MRI
 from fcmseg.methods.neighbors import FLICM, SFCM
 from fcmseg.methods.regions import Regions
 from fcmseg.methods.spatial import Spatial
+from fcmseg.methods.supervised import Markers
 from fcmseg.methods.variants import GK, IT2, PCM, PFCM, Kernel, Noise
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "KPrototypes",
     "Kernel",
     "Maps",
+    "Markers",
     "Method",
     "Noise",
     "Regions",
@@ -54,7 +56,14 @@ __all__ = [
 ]
 
 
-def default_method(image: Image | None, contrast: str | None) -> str:
-    """Return the name of the method that "auto" stands for."""
-    is_mr = contrast is not None or (image is not None and is_mr_volume(image))
-    return MRI.name if is_mr else Spatial.name
+def default_method(
+    image: Image | None, contrast: str | None, features: str = "auto", marked: bool = False
+) -> Method:
+    """Return the method that "auto" stands for, given the kind of features."""
+    if contrast is not None:
+        return MRI()
+    if marked and features == "auto":
+        return Markers()
+    if features == "ridges":  # This feature sets its own scale, and knows nothing of brains.
+        return Spatial(tone="linear")
+    return MRI() if image is not None and is_mr_volume(image) else Spatial()

@@ -163,6 +163,11 @@ class Method:
         return True
 
     @property
+    def adapts_to_scale(self) -> bool:
+        """Whether a model also suits images whose values are on another scale."""
+        return False
+
+    @property
     def counts_own_features(self) -> bool:
         """Whether classes are counted after the method's own denoising, and not `spatial`'s."""
         return not self.keeps_units
@@ -179,7 +184,7 @@ class Method:
 
     def decide(
         self, images: Dataset, features: Features, n_classes: int | None
-    ) -> tuple[Self, tuple[str, ...]]:
+    ) -> tuple[Method, tuple[str, ...]]:
         """Settle the parameters that depend on the job, and return notes on what was chosen.
 
         This sees the cropped images. A model stores the settled method, and never decides again.

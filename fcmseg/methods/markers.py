@@ -41,11 +41,23 @@ def anchored(
     return replace(settings, init=means, anchors=np.hstack([weights * means, weights]))
 
 
+def marked_samples(features: Dataset) -> tuple[Samples, np.ndarray]:
+    """Return the features of the marked pixels of all images, and their classes from 0."""
+
+    def draw(part: FeatureImage) -> tuple[np.ndarray, np.ndarray] | None:
+        if part.image.markers is None:
+            return None
+        at, classes = marked_pixels(part.image)
+        return values_at(part.planes, at), classes
+
+    values, classes = zip(*filter(None, features.map(draw)), strict=True)
+    return Samples(np.hstack(values)), np.concatenate(classes)
+
+
 def anchored_on_pixels(
     settings: FitSettings, features: FeatureImage, coreset: Samples
 ) -> FitSettings:
-    at, classes = marked_pixels(features.image)
-    return anchored(settings, Samples(values_at(features.planes, at)), classes, coreset)
+    return anchored(settings, *marked_samples(Dataset.of(features, "")), coreset)
 
 
 def impose_markers(maps: Maps) -> None:

@@ -20,7 +20,7 @@ from fcmseg.features.bit_depth import scale_doubts
 from fcmseg.features.scaler import FeatureScaler
 from fcmseg.image import AUTO, Auto
 from fcmseg.methods.base import Maps, Method, OneImageMethod, TrainingData
-from fcmseg.methods.markers import anchored_on_pixels
+from fcmseg.methods.markers import anchored, marked_samples
 from fcmseg.outputs.disk import atomic
 from fcmseg.outputs.record import to_json
 from fcmseg.pipeline import model_file
@@ -173,7 +173,8 @@ class Model:
         """Compare an image's values with the centers, to notice another bit depth."""
         image, scaler = parts.example, self.scaler
         scaler.channels(image)  # Other channels are the plainer error.
-        if not self.method.keeps_units:
+        adapts = self.method.adapts_to_scale or scaler.features.kind == "ridges"
+        if adapts or not self.method.keeps_units:
             return ()
         drawn = parts.sampled(1).map(
             lambda part: scaler.channels(part)[part.sample(SCALE_SAMPLE_SIZE)]
@@ -217,9 +218,14 @@ def load_model(path: str | PathLike[str]) -> Model:
 
 
 def fit_model(
-    data: TrainingData, method: Method, n_classes: int, options: Options, notes: tuple[str, ...]
+    data: TrainingData,
+    method: Method,
+    n_classes: int,
+    options: Options,
+    notes: tuple[str, ...],
+    marked: bool,
 ) -> Model:
-    """Find the centers, and put them in label order."""
+    """Find the centers, and put them in label order. `marked` says that there are markers."""
     if method.m is None:
         highest = _HIGHEST_DEEP_FUZZIFIER if data.scaler.features.kind == "deep" else 2.0
         method = replace(method, m=min(safe_fuzzifier(data.coreset), highest))
@@ -227,13 +233,13 @@ def fit_model(
             notes = (f"m is {method.m}, since these features would collapse at m = 2", *notes)
     only = next(iter(data.features)).example if len(data.features) == 1 else None
     settings = _in_feature_units(options.fit_settings(n_classes), data, only and only.image)
-    if marked := only is not None and only.image.markers is not None:
-        settings = anchored_on_pixels(settings, only, data.coreset)
+    if marked:
+        settings = anchored(settings, *marked_samples(data.features), data.coreset)
     fit = method.fit(data, settings)
     values = center_values(data, method, fit)
     order, inliers = np.arange(len(values)), slice(len(values) - method.n_outlier_classes)
     if not marked:
-        order[inliers] = data.scaler.label_order(values[inliers])
+        order[inliers] = data.scaler.label_order(values[inliers], fit.centers[inliers])
     fit = fit.reordered(order)
     notes, warnings = notes + fit.notes, method.doubts(fit, data.coreset)
     names = method.class_names(fit) or options.class_names(len(values))

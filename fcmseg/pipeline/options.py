@@ -66,9 +66,11 @@ class Options:
         stopping = self.max_iter, self.tol, self.stop
         return FitSettings(n_classes, self.init, self.n_init, *stopping, self.random_state)
 
-    def method_for(self, image: Image | None, masked: bool = True) -> Method:
+    def method_for(self, image: Image | None, masked: bool = True, marked: bool = False) -> Method:
         """Return the method with its parameters. `masked` says that every image has a mask."""
-        method = default_method(image, self.contrast) if self.method == "auto" else self.method
+        method = self.method
+        if method == "auto":
+            method = default_method(image, self.contrast, self.features.kind, marked)
         if not isinstance(method, Method):
             method = make_method(method)
         if self.m is not None:

@@ -44,9 +44,10 @@ def run_pipeline(
     """
     report("Reading")
     inputs = open_inputs(inputs, options.count)
-    method = options.method_for(inputs[0].read(), all(given.masked for given in inputs))
+    marked = any(given.markers is not None for given in inputs)
+    method = options.method_for(inputs[0].read(), all(given.masked for given in inputs), marked)
     images = load_dataset(inputs, method, options.features, options.count, n_threads, progress)
-    if any(given.markers is not None for given in inputs):
+    if marked:
         count = count_marked_classes(images, options.n_classes and options.count)
         options = replace(options, n_classes=count)
     n_classes = options.count  # None if it is to be chosen
@@ -70,7 +71,7 @@ def run_pipeline(
     report("Fitting")
     if n_classes is None:
         n_classes, notes = _automatic_count(images, data, method, options, notes)
-    model = fit_model(data, method, n_classes, options, notes)
+    model = fit_model(data, method, n_classes, options, notes, marked)
     if not label:
         warn(images.name, model.warnings)
         return model, None
@@ -134,7 +135,7 @@ def segment(
         2 to 255. The default is 3, or the highest number in `markers`.
     method : str or Method
         A name in `fcmseg.methods.METHODS`, or one of those classes with its own parameters.
-        "auto" is "mri" for an MR volume and "spatial" for everything else.
+        "auto" is "markers" if there are markers, "mri" for an MR volume, and else "spatial".
     m : float
         The fuzzifier, above 1. The default is 2, or less where many features would collapse at 2.
     mask : array, path, None or False
@@ -148,10 +149,11 @@ def segment(
         States that the first channel is a brain scan of this contrast, and raises an error if it
         is not. Without it, the tissues are named only if the scan fits the atlas.
     features : str, array or Features
-        "raw", "lab", "hsv", "gray", "texture", "deep" or your own array, features last.
-        The default is "lab" for color and "raw" otherwise.
+        "raw", "lab", "hsv", "gray", "hematoxylin", "eosin", "dab", "ridges", "texture", "deep" or
+        your own array, features last. The default is "lab" for color and "raw" otherwise.
     markers : array or path
-        A few pixels marked 1 to n, and 0 elsewhere. Labels keep these numbers.
+        A few pixels marked 1 to n, and 0 elsewhere. Labels keep these numbers, and
+        `result.model` gives other images the same classes.
     sample_weight : array
         How much each pixel counts towards the centers.
     init : str, array or callable
@@ -195,7 +197,7 @@ def segment(
 
 def fit(
     images: Iterable[Any],
-    n_classes: int | str = 3,
+    n_classes: int | str | None = None,
     *,
     method: str | Method = "auto",
     m: float | None = None,
@@ -205,6 +207,7 @@ def fit(
     unit: str | None = None,
     contrast: str | None = None,
     features: Any = "auto",
+    markers: Any = None,
     init: Any = "k-means++",
     n_init: int = 1,
     max_iter: int = MAX_ITER,
@@ -222,6 +225,9 @@ def fit(
         Anything that `segment` takes as an image, or functions that return one.
     mask : array, path, list, None or False
         One mask for all, or a list with one for each image.
+    markers : list
+        For each image, its markers as `segment` takes them, or None. The classes are learned from
+        them, and keep their numbers.
     n_classes, method, m, channel_axis, spacing, unit, contrast, features, init, n_init
     max_iter, tol, stop, random_state, n_threads, progress
         As for `segment`.
@@ -244,6 +250,8 @@ def fit(
     check_shareable(options.method_for(None))
     if options.features.kind == "own":
         raise InputError("a features array describes one image only, so images cannot share it")
-    inputs = many_inputs(images, mask, channel_axis=channel_axis, spacing=spacing, unit=unit)
+    inputs = many_inputs(
+        images, mask, markers, channel_axis=channel_axis, spacing=spacing, unit=unit
+    )
     with using_threads(n_threads), reporting(progress):
         return run_pipeline(inputs, options, n_threads, progress, label=False)[0]

@@ -61,15 +61,23 @@ class Input:
         )
 
 
-def many_inputs(images: Any, mask: Any, **geometry: Any) -> list[Input]:
-    """Pair one image or many with one mask for all, or with a list of masks."""
+def many_inputs(images: Any, mask: Any, markers: Any = None, **geometry: Any) -> list[Input]:
+    """Pair one image or many with one mask for all, or a list of masks, and their markers."""
     sources = listed(images)
     masks = mask if isinstance(mask, list | tuple) else [mask] * len(sources)
     if not sources or len(masks) != len(sources):
         raise InputError(
             f"fit needs images and a mask for each; got {len(sources)} and {len(masks)}"
         )
-    return [Input(source, own, **geometry) for source, own in zip(sources, masks, strict=True)]
+    if not isinstance(markers, list | tuple):
+        markers = [None] * len(sources) if markers is None else [markers]
+    if len(markers) != len(sources):
+        raise InputError(
+            f"markers belong to one image, so fit needs a list with an entry for each of the "
+            f"{len(sources)} images, such as [marks, None]; got {len(markers)}"
+        )
+    triples = zip(sources, masks, markers, strict=True)
+    return [Input(source, own, markers=marks, **geometry) for source, own, marks in triples]
 
 
 def open_inputs(inputs: Sequence[Input], n_classes: int | None) -> list[Input]:
