@@ -188,7 +188,7 @@ def _best_cut(
     if not np.ptp(x, axis=1).any():
         return -1.0, members, members[:0]
     x = x - (x @ w / w.sum())[:, None]
-    along = np.linalg.eigh((x * w) @ x.T)[1][:, -1] @ x
+    along = np.linalg.eigh((x * w) @ x.T)[1][:, -1] @ x if len(x) > 1 else x[0]
     order = np.argsort(along)
     w, total = w[order], (w * along)[order].cumsum()[:-1]
     gains = total**2 * (1 / w.cumsum()[:-1] + 1 / w[::-1].cumsum()[-2::-1])

@@ -80,10 +80,11 @@ def separation(samples: Samples, centers: np.ndarray) -> float:
         return 0.0
     least = 1.0
     for i, j in {tuple(sorted(pair)) for pair in enumerate(gaps.argmin(axis=1))}:
-        direction = (centers[j] - centers[i]) / gaps[i, j]
+        direction = ((centers[j] - centers[i]) / gaps[i, j]).astype(np.float32)
         # What lies further than one gap beyond a center is no sign that the two overlap.
         along = (direction @ samples.x - direction @ centers[i]).clip(-1, 2)
-        means, squares = ((np.bincount(labels, w * along**k, c) / sizes)[[i, j]] for k in (1, 2))
+        shares = np.stack([w * (labels == i) / sizes[i], w * (labels == j) / sizes[j]])
+        means, squares = shares @ along, shares @ along**2
         between = np.ptp(means) ** 2 / 4
         least = min(least, between / (between + np.mean(squares - means**2)))
     return float(least)

@@ -23,7 +23,7 @@ from fcmseg.methods.base import Maps, Method, TrainingData, register
 from fcmseg.preprocess.padding import LeaveOutPadding
 from fcmseg.preprocess.shading import MODES, OBJECTS, RemoveShading, find_shading
 from fcmseg.preprocess.smoothing import Denoise, potts_step
-from fcmseg.preprocess.thumbnail import crosses
+from fcmseg.preprocess.thumbnail import crosses, side_by_side
 
 _NEIGHBORHOODS = 2**13  # pixels on which the edges are compared with the class boundaries
 _ONE_COLOR = 0.98  # With this share of the variance on one axis, color is only brightness.
@@ -138,7 +138,7 @@ class Spatial(Method):
             return super().fit(data, settings)
         count = data.features.share(_NEIGHBORHOODS)
         pieces, noises = zip(*data.features.map(partial(_crosses_of, count), halo=1), strict=True)
-        around = Neighborhoods(np.concatenate(pieces, axis=2))
+        around = Neighborhoods(side_by_side(pieces))
         tones = self._tones(data.coreset, settings)
         choice = choose_fit(
             self.rule({}), data.coreset, around, settings, tones, self.small_classes
@@ -199,6 +199,5 @@ def _is_rival(rival: Rating, best: Rating, noise: float) -> bool:
 
 def _crosses_of(count: int, features: FeatureImage) -> tuple[np.ndarray, float]:
     """Return the features (p, 1 + neighbors, n) around some pixels, and the image's noise."""
-    image = features.image
-    at = crosses(image.shape, image.sample(count), image.mask)
+    at = crosses(features.image, count)
     return features.planes.reshape(len(features.planes), -1).take(at, axis=1), features.noise

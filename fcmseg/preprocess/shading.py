@@ -23,7 +23,14 @@ from fcmseg.core.dataset import Dataset, Parts
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import Step
 from fcmseg.image import white_level
-from fcmseg.preprocess.thumbnail import Thumbnail, crosses, enlarged, window_maximum, window_sum
+from fcmseg.preprocess.thumbnail import (
+    Thumbnail,
+    crosses,
+    enlarged,
+    side_by_side,
+    window_maximum,
+    window_sum,
+)
 
 MODES = ("subtract", "divide")
 OBJECTS = ("bright", "dark")
@@ -127,9 +134,7 @@ class _View:
     @cached_property
     def at(self) -> np.ndarray:
         """The flat indices (1 + neighbors, n) of the sampled blocks."""
-        valid = self.thumbnail.valid
-        blocks = MaskedImage(self.thumbnail.values, valid).sample(self.count)
-        return crosses(valid.shape, blocks, valid)
+        return crosses(MaskedImage(self.thumbnail.values, self.thumbnail.valid), self.count)
 
     @cached_property
     def middle(self) -> float:
@@ -214,7 +219,7 @@ def find_shading(
         return None
     if not required and np.median([view.least_hue() for view in views]) > _MOST_HUE:
         return None  # Most photos end here, and save the search.
-    values = np.hstack([view.brightness.take(view.at) / view.unit for view in views])
+    values = side_by_side([view.brightness.take(view.at) / view.unit for view in views])
     if not 0 < np.ptp(values) < np.inf:
         return None
     edges = Neighborhoods(values[None] / np.ptp(values)).edges
@@ -248,7 +253,7 @@ def _corrections(
     """Yield the step for each mode that can be used, and the sampled `values` after it."""
     pairs = [(view, view.background(objects, width)) for view in views]
     if required or np.median([view.color(field)[1] for view, field in pairs]) <= _MOST_HUE:
-        under = np.hstack([field.take(view.at) / view.unit for view, field in pairs])
+        under = side_by_side([field.take(view.at) / view.unit for view, field in pairs])
         level = float(np.median(under[0]))
         for mode in [mode for mode in modes if mode == "subtract" or under.min() > 0] or modes:
             step = RemoveShading(mode, objects, width, level)

@@ -130,6 +130,11 @@ def test_a_pooled_model_evens_out_each_image(tmp_path):
     assert not result.warnings
 
 
+def test_a_picture_can_be_pooled_with_a_volume():
+    (picture, blobs), (volume, _) = vignetted((128, 128)), vignetted((48, 80, 80))
+    assert dice(fcmseg.fit([picture, volume], 2).segment(picture).labels == 2, blobs) > 0.95
+
+
 def test_pixels_outside_the_mask_do_not_count():
     image, blobs = vignetted()
     mask = np.hypot(*(np.indices(image.shape) - 128)) < 120
