@@ -73,7 +73,7 @@ class Job:
             (self.source.combine, self.source.time, self.source.register, settings.class_names),
             {role: content_checksum((path,)) for role, path in labels.items()},
             (sorted(settings.options.items()), settings.geometry, settings.mask is False),
-            (sorted(settings.save), settings.format),
+            (sorted(settings.save), settings.format, settings.objects),
             (model_checksum, pool),
         )
         given = self.shown or self.paths_as_given(settings)

@@ -20,7 +20,7 @@ from fcmseg.batch.report import write_report
 from fcmseg.batch.results import read_results
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.sharing import Shared, shared_model
-from fcmseg.batch.table import write_table, write_volumes
+from fcmseg.batch.table import write_objects, write_table, write_volumes
 from fcmseg.batch.working import run_job
 from fcmseg.outputs.bids import describe_dataset
 from fcmseg.runtime.threads import available_cores
@@ -73,7 +73,11 @@ def _sum_up(
     results, failures = read_results(output, entries)
     flag_outliers(results)
     failures = sorted({*failures, *((o.label, o.error) for o in outcomes if o.error)})
-    tables = (write_table(results, pooled_models(output), output), write_volumes(results, output))
+    tables = (
+        write_table(results, pooled_models(output), output),
+        write_volumes(results, output),
+        write_objects(results, output),
+    )
     report = write_report(results, failures, found.skipped, output)
     added = {output / r.path: r.warnings[len(r.record["warnings"]) :] for r in results}
     outcomes = [replace(o, folder_warnings=tuple(added.get(o.job.record, ()))) for o in outcomes]

@@ -36,6 +36,8 @@ class BatchSettings:
         Fit one model to all the inputs.
     class_names : tuple of str, optional
         A name for each label.
+    objects : tuple of dict
+        The arguments of each call of `Segmentation.objects`.
     save, format, bids
         For `save_result`.
     jobs, threads : int, optional
@@ -55,6 +57,7 @@ class BatchSettings:
     model: Path | None = None
     pooled: bool = False
     class_names: tuple[str, ...] | None = None
+    objects: tuple[dict[str, Any], ...] = ()
     save: tuple[str, ...] = DEFAULT_SAVE
     format: str | None = None
     bids: bool = False

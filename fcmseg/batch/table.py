@@ -1,8 +1,10 @@
-"""The tables of a folder: summary.csv for all results, and volumes.csv for brains."""
+"""The tables of a folder: summary.csv, volumes.csv for brains, and objects.csv."""
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ def write_table(results: list[Result], models: dict[str, Path], folder: Path) ->
     n_channels = max((len(r.record["classes"][0]["center"]) for r in results), default=0)
     endings = [f"_{i + 1}" for i in range(n_channels)] if n_channels > 1 else [""]
     columns = [*_FIRST, *(key + ending for key in _PER_CHANNEL for ending in endings), *_LAST]
+    kinds = [kind for result in results for kind in result.record.get("objects", ())]
+    columns += ["objects"] * bool(kinds) + ["objects_of"] * any(k["classes"][1:] for k in kinds)
     columns += ["frame"] * any("frame" in result.record["input"] for result in results)
     rows = (row for result in results for row in _rows(result, models, endings))
     return _write(folder / "summary.csv", columns, rows)
@@ -54,6 +58,34 @@ def _volumes_row(result: Result) -> dict[str, Any]:
         "warnings": "; ".join(warnings),
         "record": result.path.as_posix(),
     }
+
+
+def write_objects(results: list[Result], folder: Path) -> Path | None:
+    """Join each result's table of objects into objects.csv, a row at a time."""
+    tables = [
+        ({"file": result.label, "class": kind["name"]}, path)
+        for result in results
+        for kind in result.record.get("objects", ())
+        if kind["table"] in result.record["files"]
+        and (path := folder / result.path.with_name(kind["table"])).is_file()
+    ]
+    columns = dict.fromkeys(("file", "class", "object"))
+    for _, path in tables:  # They differ with the number of axes and channels.
+        with _reader(path) as reader:
+            columns |= dict.fromkeys(reader.fieldnames or ())
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for origin, path in tables:
+            with _reader(path) as reader:
+                yield from (row | origin for row in reader)
+
+    return _write_if_needed(folder / "objects.csv", list(columns), rows(), bool(tables))
+
+
+@contextmanager
+def _reader(path: Path) -> Iterator[csv.DictReader[str]]:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
+        yield csv.DictReader(text)
 
 
 def _write_if_needed(
@@ -88,6 +120,9 @@ def _rows(result: Result, models: dict[str, Path], endings: list[str]) -> Iterat
     }
     for row in record["classes"]:
         cells = row | common
+        kinds = [kind for kind in record.get("objects", ()) if row["label"] in kind["classes"]]
+        if kind := min(kinds, key=lambda kind: len(kind["classes"]), default=None):
+            cells |= {"objects": kind["count"], "objects_of": kind["name"]}
         for key in _PER_CHANNEL:
             cells |= {key + ending: value for ending, value in zip(endings, row[key], strict=False)}
         yield cells

@@ -56,8 +56,18 @@ def _attempt(job: Job, settings: BatchSettings, shared: Shared) -> Outcome:
             return Outcome(job, "unchanged")
         fault = (read_record(job.record) or {}).get("fault")
         result = settings.named(_segment(job, settings, shared.model))
+        # The same classes may be asked for twice, by label and by name.
+        found = (result.objects(**options) for options in settings.objects)
+        objects = list({kind.classes: kind for kind in found}.values())
         outputs = (job.folder, names, settings.save, settings.format, described)
-        write_result(result, *outputs, thumbnail=job.thumbnail, inputs=label_files, verify=verify)
+        write_result(
+            result,
+            *outputs,
+            objects=objects,
+            thumbnail=job.thumbnail,
+            inputs=label_files,
+            verify=verify,
+        )
     return Outcome(job, "done", repair=fault and f"{fault}. It was set aside and made anew")
 
 

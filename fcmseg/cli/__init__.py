@@ -13,6 +13,7 @@ import typer
 
 from fcmseg import __version__
 from fcmseg.cli import compare, evaluate, fit, segment, suggest
+from fcmseg.cli.objects import fill_objects
 from fcmseg.cli.options import join_spacing
 from fcmseg.cli.printing import complain
 from fcmseg.errors import FitWarning
@@ -51,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=FitWarning)
             warnings.filterwarnings("ignore", module="pydicom|highdicom|PIL")
-            words = join_spacing(sys.argv[1:] if arguments is None else arguments)
+            words = fill_objects(join_spacing(sys.argv[1:] if arguments is None else arguments))
             status = app(words, prog_name="fcmseg", standalone_mode=False)
     except typer.TyperException as error:
         complain(error.format_message())

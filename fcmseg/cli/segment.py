@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from fcmseg.cli import objects as counting
 from fcmseg.cli import options as shared
 from fcmseg.cli.printing import complain, count, print_json, print_table, progress_bar, say
 
@@ -40,6 +41,11 @@ def segment(
         str | None,
         Option(metavar="EXT", help="png, tif, nii.gz, nii, npy or zarr. [default: as input]"),
     ] = None,
+    objects: counting.Objects = None,
+    min_size: counting.MinSize = None,
+    max_hole: counting.MaxHole = None,
+    diameter: counting.Diameter = None,
+    no_split: counting.NoSplit = False,
     pooled: Annotated[bool, Option("--pooled", help="Fit one set of classes to all.")] = False,
     model: Annotated[Path | None, Option(metavar="FILE", help="Apply a saved model.")] = None,
     stack: shared.Stack = False,
@@ -114,6 +120,7 @@ def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
             **shared.input_options(given),
             **{key: given[key] for key in ("markers", "pooled", "bids", "jobs")},
             model=model,
+            objects=counting.object_options(given),
             save=checked_save(save, method.maps),
             format=given["format"] and checked_format(given["format"]),
         )
@@ -134,15 +141,21 @@ def _print_summary(run: Run, found: Found) -> None:
             say(f"note: {note}")
         columns = ("label", "name", "center", "share", "hard_size", "unit")
         print_table(columns, ([row[key] for key in columns] for row in record["classes"]))
+        for note in (note for kind in record.get("objects", ()) for note in kind["notes"]):
+            say(f"note: {note}")
     for name, reason in found.skipped[:_MOST_SKIPPED_SHOWN]:
         say(f"skipped {name}: {reason}")
     if (more := len(found.skipped) - _MOST_SKIPPED_SHOWN) > 0:
         say(f"skipped {more} more, which the report lists")
     methods: Counter[str] = Counter()
+    objects: Counter[str] = Counter()
     noted = 0
     for record in filter(None, (outcome.record() for outcome in run.outcomes)):
         methods[record["method"]] += 1
         noted += bool(record["notes"])
+        objects.update({kind["name"]: kind["count"] for kind in record.get("objects", ())})
+    for name, number in objects.items():
+        say(f"{count(number, 'object')} of {name}")
     if noted and len(run.outcomes) > 1:
         say(f"note: the report says what was decided from the data for {count(noted, 'image')}")
     statuses = Counter(outcome.status for outcome in run.outcomes)

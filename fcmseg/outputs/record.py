@@ -58,6 +58,15 @@ class _Class(Struct):
     mean_uncertainty: Size
 
 
+class _Objects(Struct):
+    name: str
+    classes: list[int]
+    count: Count
+    notes: list[str]
+    image: str
+    table: str
+
+
 class _Segmentation(_Files):
     shape: list[Count]
     method: str
@@ -66,6 +75,7 @@ class _Segmentation(_Files):
     converged: bool
     notes: list[str]
     warnings: list[str]
+    objects: tuple[_Objects, ...] = ()
     volumes_ml: dict[str, Size] | None = None
 
     def __post_init__(self) -> None:

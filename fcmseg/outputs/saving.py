@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from os import PathLike
@@ -30,12 +30,14 @@ from fcmseg.outputs.files import (
 )
 from fcmseg.outputs.identity import identity_of, of_frame, real
 from fcmseg.outputs.names import Names, frame_ending, name_choices, reserved
+from fcmseg.outputs.objects import describe_objects, object_writers, outlined
 from fcmseg.outputs.record import Record, read_record, record_path
 from fcmseg.outputs.replacing import check_free, commit
 from fcmseg.outputs.volumes import tissue_volumes
 from fcmseg.runtime.threads import in_parallel, using_threads
 
 if TYPE_CHECKING:
+    from fcmseg.measure.objects import Objects
     from fcmseg.result import Segmentation
 
 
@@ -47,6 +49,7 @@ def save_result(
     save: str | Iterable[str] = DEFAULT_SAVE,
     format: str | None = None,
     bids: bool = False,
+    objects: Objects | Sequence[Objects] = (),
 ) -> list[Path]:
     """Write a result into a folder, and return the files' paths with the record last.
 
@@ -62,6 +65,8 @@ def save_result(
         By default it follows the input. "zarr" is for a result that is computed in chunks.
     bids : bool
         Use BIDS names.
+    objects : Objects or list of Objects
+        What `result.objects` returned. Each gives an image of numbers and a CSV table.
     """
     folder, image, kinds = Path(folder), result.image, checked_save(save, result.maps)
     home = image.path and Path(os.path.abspath(image.path))  # noqa: PTH100 (keeps links)
@@ -70,7 +75,8 @@ def save_result(
         [Names(name, bids)] if name else name_choices(home, folder, bids, frame_ending(image.frame))
     )
     with reserved(folder, choices, None if name else source) as names:
-        return write_result(result, folder, names, kinds, format, source)
+        found = objects if isinstance(objects, Sequence) else [objects]
+        return write_result(result, folder, names, kinds, format, source, objects=found)
 
 
 def write_result(
@@ -81,6 +87,7 @@ def write_result(
     format: str | None,
     source: Record,
     *,
+    objects: Sequence[Objects] = (),
     thumbnail: Path | None = None,
     inputs: Iterable[Path] = (),
     verify: Callable[[], object] = lambda: None,
@@ -98,37 +105,52 @@ def write_result(
     with using_threads(None), ExitStack() as stack:
         stack.enter_context(staged(folder / store.name for store in stores))
         write_stores(result, folder, stores)
-        overlay = result.overlay() if "overlay" in kinds or thumbnail else None
+        overlay = outlined(result.overlay(), objects) if "overlay" in kinds or thumbnail else None
+        fields = _describe(result, source)
         # The slowest files go first, so that the threads end together.
         writers = dict(other_writers(result, kinds, names, overlay))
         writers |= {file.name: map_writer(result, file) for file in maps}
-        fields = _describe(result, source)
+        if objects:
+            fields["objects"] = describe_objects(objects, names, extension)
+            writers.update(object_writers(objects, fields["objects"], image, extension))
         if names.bids:
             fields |= (metadata := sidecar(names.stem, image.spacing, image.unit))
             writers.update(sidecar_writers(maps, metadata))
         written = [*(store.name for store in stores), *writers]
-        # An earlier output can be an input now, such as a mask that the user has corrected.
-        read = {real(file) for file in (image.path, *inputs) if file}
         earlier = read_record(path) or {"files": {}}
-        used = [name for name in (*written, *earlier["files"]) if real(folder / name) in read]
-        if used and used[0] in written:
-            raise InputError(f"{folder / used[0]} is an input, and would be overwritten")
+        used = _used_as_inputs(folder, written, earlier, [image.path, *inputs])
         tasks = {folder / file: writer for file, writer in writers.items()}
         if thumbnail and overlay is not None:
             tasks[thumbnail] = partial(write_thumbnail, overlay)
         stack.enter_context(staged(tasks))
         _write_all(tasks)
         verify()
-        commit(path, written, fields, _still_valid(earlier, fields), release=used)
+        commit(path, written, *_with_earlier(fields, earlier), release=used)
         if thumbnail:
             unfinished(thumbnail).replace(thumbnail)
     return [*(folder / file for file in written), path]
 
 
-def _still_valid(earlier: Record, fields: Record) -> list[str]:
-    """The earlier files that can stay. Saving one more map of a result does not remove the rest."""
-    same = all(earlier.get(key) == fields[key] for key in ("fit_checksum", "classes"))
-    return list(earlier["files"]) if same else []
+def _used_as_inputs(
+    folder: Path, written: list[str], earlier: Record, inputs: list[Path | None]
+) -> list[str]:
+    """The earlier outputs that are inputs now, such as a mask that the user has corrected."""
+    read = set(map(real, filter(None, inputs)))
+    used = [name for name in (*written, *earlier["files"]) if real(folder / name) in read]
+    if used and used[0] in written:
+        raise InputError(f"{folder / used[0]} is an input, and would be overwritten")
+    return used
+
+
+def _with_earlier(fields: Record, earlier: Record) -> tuple[Record, set[str]]:
+    """The record, and the earlier files that stay: saving one more map does not remove the rest."""
+    if any(earlier.get(key) != fields[key] for key in ("fit_checksum", "classes")):
+        return fields, set()
+    objects = earlier.get("objects", ())
+    if "objects" not in fields:
+        return fields | ({"objects": objects} if objects else {}), set(earlier["files"])
+    outdated = {kind[key] for kind in objects for key in ("image", "table")}
+    return fields, set(earlier["files"]) - outdated
 
 
 def _source_of(result: Segmentation, home: Path | None) -> Record:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 from fcmseg.runtime.messages import printable
+
+_NEGATIVE = re.compile(r"-[0-9.]+(e[-+]?[0-9]+)?")
 
 
 def write_csv(stream: BinaryIO, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
@@ -23,4 +26,5 @@ def _cell(value: Any) -> Any:
         return value
     # A spreadsheet would run such text as a formula.
     text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NEGATIVE.fullmatch(text)
+    return f"'{text}" if is_formula else text

@@ -1,0 +1,62 @@
+"""The options of `fcmseg segment` that find and measure objects."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from typer import Option
+
+from fcmseg.cli.options import UsageError
+
+Objects = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[CLASS]",
+        help="Count and measure the separate things in a class: a label, a name, or several "
+        "joined as 2+3. Repeatable. [default: the last class]",
+    ),
+]
+MinSize = Annotated[
+    float | None,
+    Option(min=0, help="Drop objects of a smaller area or volume. [default: from the image]"),
+]
+MaxHole = Annotated[
+    float | None,
+    Option(min=0, help="Fill holes up to this area or volume. [default: from the image]"),
+]
+Diameter = Annotated[
+    float | None,
+    Option(min=0, help="The objects' usual width, for splitting. [default: from the image]"),
+]
+NoSplit = Annotated[bool, Option("--no-split", help="Leave touching objects joined.")]
+
+
+def fill_objects(arguments: Sequence[str]) -> list[str]:
+    """Give a bare `--objects` an empty value, since the parser knows no optional values."""
+    words = list(arguments)
+    for i, word in enumerate(words):
+        after = words[i + 1] if i + 1 < len(words) else "-"
+        # Only a path that cannot be a label is taken for an input: a folder may be named "2".
+        is_input = os.path.lexists(after) and not after.isdecimal()
+        if word == "--objects" and (after.startswith("-") or is_input):
+            words[i] = "--objects="
+    return words
+
+
+def object_options(given: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+    """The arguments of `Segmentation.objects`, for each `--objects`."""
+    sizes = {"min_size": given["min_size"], "fill_holes": given["max_hole"]}
+    sizes["split"] = 0 if given["no_split"] else given["diameter"]
+    options = {key: size for key, size in sizes.items() if size is not None}
+    options |= {key: False for key in ("fill_holes", "split") if options.get(key) == 0}
+    if options and not given["objects"]:
+        raise UsageError("--min-size, --max-hole, --diameter and --no-split need --objects")
+    return tuple({"label": _classes(text), **options} for text in given["objects"] or ())
+
+
+def _classes(text: str) -> list[int | str] | None:
+    words = [word.strip() for word in re.split(r"\+(?=\s*[^\s+,])|,", text) if word.strip()]
+    return [int(word) if word.isdecimal() else word for word in words] or None
