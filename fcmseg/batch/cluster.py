@@ -58,7 +58,7 @@ def _portable(job: Job, settings: BatchSettings) -> tuple[Job, BatchSettings]:
     mask: str | Literal[False] | None = files.get("mask") or settings.mask
     return (
         replace(job, source=source, folder=job.folder.absolute(), shown=shown),
-        replace(settings, mask=mask, markers=files.get("markers"), progress=False),
+        replace(settings, mask=mask, markers=files.get("markers"), marked=None, progress=False),
     )
 
 

@@ -43,6 +43,10 @@ def fit_pooled(sources: list[Source], settings: BatchSettings) -> Model:
     options = dict(settings.options)
     if settings.mask is not None:
         options["mask"] = settings.mask and [source.fill(settings.mask) for source in sources]
+    if settings.markers:
+        options["markers"] = [settings.label_files(source).get("markers") for source in sources]
+        if not any(options["markers"]):
+            raise InputError("no image that has markers could be read")
     readers: list[Any] = [settings.open(source) or source.read for source in sources]
     options["progress"] = settings.progress and not all(map(callable, readers))
     model = fcmseg.fit(readers, n_threads=settings.threads, **settings.geometry, **options)

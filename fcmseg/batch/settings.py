@@ -30,6 +30,8 @@ class BatchSettings:
         `spacing` and `unit`, if they override the files'.
     mask, markers : str, optional
         A file, or a pattern for `Source.fill`. A mask of False keeps every pixel.
+    marked : set of Source, optional
+        The inputs that have markers, if not all do.
     model : Path, optional
         A saved model to apply, instead of fitting.
     pooled : bool
@@ -54,6 +56,7 @@ class BatchSettings:
     geometry: dict[str, Any] = field(default_factory=dict)
     mask: str | Literal[False] | None = None
     markers: str | None = None
+    marked: frozenset[Source] | None = None
     model: Path | None = None
     pooled: bool = False
     class_names: tuple[str, ...] | None = None
@@ -80,7 +83,8 @@ class BatchSettings:
 
     def label_files(self, source: Source) -> dict[str, Path]:
         """The mask and markers of one input, by their argument's name."""
-        patterns = {"mask": self.mask, "markers": self.markers}
+        markers = self.markers if self.marked is None or source in self.marked else None
+        patterns = {"mask": self.mask, "markers": markers}
         return {key: source.fill(pattern) for key, pattern in patterns.items() if pattern}
 
     def label_options(self, source: Source) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from fcmseg.outputs.bids import entities_of
 from fcmseg.outputs.names import frame_ending
 from fcmseg.pipeline.sources import open_chunked, open_stack
 
-_FIELD = re.compile(r"\{(name|entities|subject|session|subfolder)\}")
+_FIELD = re.compile(r"\{(name|entities|subject|session|subfolder|frame)\}")
 
 
 def frame_label(frame: int | None) -> str:
@@ -91,6 +91,7 @@ class Source:
             return Path(pattern)
         known = entities_of(self.name)
         values = {"name": self.name, "subfolder": str(self.subfolder)}
+        values["frame"] = frame_ending(self.frame).removeprefix("_")
         for field, key in ("subject", "sub"), ("session", "ses"):
             values[field] = f"{key}-{known[key]}" if key in known else ""
         # fMRIPrep's sub-01_desc-preproc_T1w has the mask sub-01_desc-brain_mask.

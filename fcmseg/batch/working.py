@@ -80,4 +80,5 @@ def _segment(job: Job, settings: BatchSettings, model: Model | None) -> Segmenta
         options |= {"n_threads": settings.threads, "progress": settings.progress}
     if model is None:
         return fcmseg.segment(image, **settings.options, **options)
+    options.pop("markers", None)  # The model has learned from them.
     return model.segment(image, **options)

@@ -34,6 +34,7 @@ def fit(
     threads: shared.Threads = None,
     scheduler: shared.Scheduler = None,
     features: shared.Features = None,
+    markers: shared.Markers = None,
     m: shared.Fuzzifier = None,
     params: shared.Params = None,
     init: shared.Init = None,
@@ -52,7 +53,9 @@ def fit(
     settings = BatchSettings(shared.fit_options(given), **shared.input_options(given))
     settings = replace(settings, in_chunks=settings.cluster)
     check_model_path(output)
-    sources, errors = usable(shared.find(inputs, given, settings).sources, settings)
+    found = shared.find(inputs, given, settings)
+    settings = shared.marked(settings, found)
+    sources, errors = usable(found.sources, settings)
     for source, error in errors.items():
         complain(named_error(source, error))
     if not sources:

@@ -51,9 +51,21 @@ Mask = Annotated[
     str | None,
     Option(metavar="FILE", help="Non-zero is inside. {name} stands for each input's name."),
 ]
+Markers = Annotated[
+    str | None,
+    Option(
+        metavar="FILE",
+        help="A few pixels marked 1 to n, in a file named after its image or in a file for each "
+        "{name}. Images without markers get the classes of those with them.",
+    ),
+]
 NoMask = Annotated[bool, Option("--no-mask", help="Keep padding and background too.")]
 Features = Annotated[
-    str | None, Option(metavar="NAME", help="raw, lab, hsv, gray, texture or deep.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help="raw, lab, hsv, gray, hematoxylin, eosin, dab, ridges, texture or deep.",
+    ),
 ]
 Contrast = Annotated[
     str | None,
@@ -190,6 +202,7 @@ def input_options(given: dict[str, Any]) -> dict[str, Any]:
     return {
         "geometry": {key: value for key, value in geometry.items() if value is not None},
         "mask": mask,
+        "markers": given["markers"],
         "threads": given["threads"],
         "class_names": class_names(given),
         "cluster": given.get("scheduler") is not None,
@@ -226,6 +239,19 @@ def find(inputs: list[Path], given: dict[str, Any], settings: BatchSettings) -> 
     for hint in found.hints:
         complain(hint, "hint")
     return found
+
+
+def marked(settings: BatchSettings, found: Found) -> BatchSettings:
+    """Pair the markers with their images."""
+    from fcmseg.batch.marking import with_marked_images
+
+    with usage():
+        settings = with_marked_images(settings, found.sources)
+    if settings.marked:
+        first, *more = sorted(source.label for source in settings.marked)
+        others = f" and {len(more)} more" * bool(more)
+        complain(f"the classes come from the markers of {first}{others}", "note")
+    return settings
 
 
 def _value(text: str) -> Any:

@@ -64,9 +64,7 @@ def segment(
     threads: shared.Threads = None,
     scheduler: shared.Scheduler = None,
     features: shared.Features = None,
-    markers: Annotated[
-        str | None, Option(metavar="FILE", help="A few pixels marked 1 to n. Takes {name}.")
-    ] = None,
+    markers: shared.Markers = None,
     m: shared.Fuzzifier = None,
     params: shared.Params = None,
     init: shared.Init = None,
@@ -81,6 +79,7 @@ def segment(
 
     settings = _settings(context.params, model)
     found = shared.find(inputs, context.params, settings)
+    settings = shared.marked(settings, found)
     # On a cluster, many inputs are shared out as files, and a single one as chunks.
     settings = replace(settings, in_chunks=settings.cluster and len(found.sources) == 1)
     shared.connect(context, scheduler)
@@ -107,7 +106,8 @@ def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
     from fcmseg.outputs.choices import checked_format, checked_save
     from fcmseg.pipeline.options import Options
 
-    shared.exclusive(pooled=given["pooled"], model=model, markers=given["markers"])
+    shared.exclusive(model=model, pooled=given["pooled"])
+    shared.exclusive(model=model, markers=given["markers"])
     options = shared.fit_options(given)
     if model and options:
         raise shared.UsageError(f"--model already fixes {', '.join(options)}; leave that out")
@@ -118,7 +118,7 @@ def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
         return BatchSettings(
             options,
             **shared.input_options(given),
-            **{key: given[key] for key in ("markers", "pooled", "bids", "jobs")},
+            **{key: given[key] for key in ("pooled", "bids", "jobs")},
             model=model,
             objects=counting.object_options(given),
             save=checked_save(save, method.maps),

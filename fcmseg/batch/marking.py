@@ -1,0 +1,49 @@
+"""Decides which image each file of markers was painted on."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from fcmseg.batch.settings import BatchSettings
+from fcmseg.batch.source import Source
+from fcmseg.errors import InputError
+from fcmseg.io.formats import split_name
+
+
+def with_marked_images(settings: BatchSettings, sources: list[Source]) -> BatchSettings:
+    """Return settings under which no file of markers is used on more than one image.
+
+    If each input has its own file, each is fitted alone unless the run is pooled. Otherwise the
+    marked images train one model, which segments all of them.
+    """
+    if not settings.markers:
+        return settings
+    users = defaultdict(list)
+    for source in sources:
+        users[source.fill(settings.markers)].append(source)
+    marked = frozenset(_painted_on(path, group) for path, group in users.items() if path.exists())
+    if not marked:
+        raise InputError(f"found no markers; the first that was looked for is {next(iter(users))}")
+    if len(marked) == len(sources):
+        return settings
+    return replace(settings, pooled=True, marked=marked)
+
+
+def _painted_on(markers: Path, sources: list[Source]) -> Source:
+    """Find the image whose name is part of the markers' name, as cells_3 is of cells_3_marks."""
+    if len(sources) == 1:
+        return sources[0]
+    name = split_name(markers)[0]
+    named = [s for s in sources if re.search(rf"(?<![^\W_]){re.escape(s.stem)}(?![^\W_])", name)]
+    longest = [s for s in named if len(s.stem) == max(len(other.stem) for other in named)]
+    if len(longest) == 1:
+        return longest[0]
+    example = f"{sources[0].stem}_markers{split_name(markers)[1]}"
+    raise InputError(
+        f"{markers}: markers belong to one image, but the name does not say to which of these "
+        f"{len(sources)}. Name the file after its image, such as {example}; or run "
+        f"'fcmseg fit IMAGE --markers {markers} -o model.json', and segment with --model model.json"
+    )
