@@ -202,7 +202,7 @@ def input_options(given: dict[str, Any]) -> dict[str, Any]:
     return {
         "geometry": {key: value for key, value in geometry.items() if value is not None},
         "mask": mask,
-        "markers": given["markers"],
+        "markers": given.get("markers"),
         "threads": given["threads"],
         "class_names": class_names(given),
         "cluster": given.get("scheduler") is not None,
