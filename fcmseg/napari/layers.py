@@ -82,5 +82,5 @@ def _placement(image: Any) -> dict[str, Any]:
 
 
 def _label_colormap(class_names: tuple[str, ...] = ()) -> DirectLabelColormap:
-    colors = dict(enumerate(fcmseg.palette.label_colors(class_names) / 255))
+    colors: dict[int | None, Any] = dict(enumerate(fcmseg.palette.label_colors(class_names) / 255))
     return DirectLabelColormap(color_dict={**colors, 0: "transparent", None: "transparent"})

@@ -72,7 +72,7 @@ class SegmentWidget(widgets.Container):
             getattr(self.viewer.layers.events, event).connect(self.reset_choices)
         self._refresh()
 
-    def _choices(self, kind: type, _: Any = None) -> list[Any]:
+    def _choices(self, kind: Any, _: Any = None) -> list[Any]:
         found = (layer for layer in self.viewer.layers if isinstance(layer, kind))
         return [(layer.name, layer) for layer in found if layers.MADE_HERE not in layer.metadata]
 
