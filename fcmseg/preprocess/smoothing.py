@@ -17,6 +17,7 @@ from fcmseg.core.steps import Step
 from fcmseg.preprocess import patch_mixture
 from fcmseg.preprocess.impulses import remove_impulses
 from fcmseg.preprocess.noise import PATCH_SIDE, NoiseEstimate, estimate_noise, noise_patches
+from fcmseg.runtime.slabs import filter_in_strips
 from fcmseg.runtime.threads import in_parallel
 
 _ANY = 1e11  # a reach that takes in all data, but no excluded pixel
@@ -78,23 +79,30 @@ def smooth(
     if sigma < 1e-4 * span or sigma < 1e-9:
         return planes
     steps = _steps(planes.shape[1:], spacing)
-    guide, spare, guide_noise = _guide(planes, steps)
-    if learn and patch_mixture.worth_learning(planes, sigma, span):
-        guide_noise = _LEARNED_NOISE
-        for f in np.flatnonzero(sigmas > 0.1 * sigma):
-            patch_mixture.learn_guide(planes[f], guide[f], sigmas[f])
     offsets, closeness = _window(steps)
-    reaches = _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma
-    _average(planes, guide, offsets, closeness, *reaches, spare)
-    smoothed, spare = spare, guide
+    learn = learn and patch_mixture.worth_learning(planes, sigma, span)
     # Where noise still matters beside the span, average further. Elsewhere that only costs detail.
     left = sigma * _noise_left(closeness)
     harm = left * min(3 / len(planes), 1) ** 0.5  # Noise across the classes' few axes does none.
-    for done in range(int(np.clip(100 * harm / max(span, sigma) - 1, 0, 4))):
-        reach = _LATER_REACH * left * 0.85**done
-        _average(smoothed, smoothed, offsets, closeness, np.inf, reach, spare)
-        smoothed, spare = spare, smoothed
-    return smoothed
+    n_further = int(np.clip(100 * harm / max(span, sigma) - 1, 0, 4))
+
+    def filtered(x: np.ndarray) -> np.ndarray:
+        guide, spare, guide_noise = _guide(x, steps)
+        if learn:
+            guide_noise = _LEARNED_NOISE
+            for f in np.flatnonzero(sigmas > 0.1 * sigma):
+                patch_mixture.learn_guide(x[f], guide[f], sigmas[f])
+        reaches = _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma
+        _average(x, guide, offsets, closeness, *reaches, spare)
+        smoothed, spare = spare, guide
+        for done in range(n_further):
+            reach = _LATER_REACH * left * 0.85**done
+            _average(smoothed, smoothed, offsets, closeness, np.inf, reach, spare)
+            smoothed, spare = spare, smoothed
+        return smoothed
+
+    # The guide and each average look two pixels far.
+    return filtered(planes) if learn else filter_in_strips(filtered, planes, 2 * (2 + n_further))
 
 
 def potts_step(
