@@ -21,6 +21,7 @@ from fcmseg.io.checks import check_size
 from fcmseg.io.frames import Time, choose_frame
 from fcmseg.io.layout import split_alpha, squeeze_channel
 from fcmseg.io.orientation import upright
+from fcmseg.io.png import encode_png
 from fcmseg.io.profiles import profile_of_primaries, srgb_converter
 
 _ORIENTATION_TAG = 274
@@ -71,28 +72,7 @@ def write(
     stream: BinaryIO, values: np.ndarray, like: Image, extension: str, colors: np.ndarray | None
 ) -> None:
     """Labels get the palette `colors`. Floats from 0 to 1 become 0 to 255."""
-    if colors is not None:
-        picture = PIL.Image.fromarray(values)
-        picture.putpalette(colors.tobytes())
-        picture.save(stream, "PNG", compress_level=1, compress_type=3)
-    else:
-        stream.write(encode_png(_to_bytes(values) if values.dtype.kind == "f" else values))
-
-
-def encode_png(pixels: np.ndarray) -> bytes:
-    # 14x faster than Pillow's default, at the same size.
-    png = imagecodecs.PNG
-    encoded = imagecodecs.png_encode(
-        np.ascontiguousarray(pixels), level=1, filter=png.FILTER.SUB, strategy=png.STRATEGY.RLE
-    )
-    return bytes(encoded)
-
-
-def _to_bytes(values: np.ndarray) -> np.ndarray:
-    out = np.empty(values.shape, np.uint8)
-    for row in range(0, len(values), 32):  # Blocks keep the temporaries in cache.
-        out[row : row + 32] = values[row : row + 32] * np.float32(255) + np.float32(0.5)
-    return out
+    stream.write(encode_png(values, colors))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import numpy as np
 from fcmseg.errors import InputError
 from fcmseg.io import ome_zarr
 from fcmseg.io.formats import split_name, writer_of
-from fcmseg.io.picture import encode_png
+from fcmseg.io.png import encode_png
 from fcmseg.outputs.choices import CLASS_MAPS, MAPS, MEASURED_MAPS
 from fcmseg.outputs.disk import unfinished
 from fcmseg.outputs.names import Names
