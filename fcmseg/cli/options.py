@@ -31,7 +31,7 @@ ClassNames = Annotated[
         "--class-names",
         "--names",
         metavar="A,B,...",
-        help="A name for each label: darkest first, or in the order of the markers.",
+        help="A name for each label, in their order. It also sets the number of classes.",
     ),
 ]
 Method = Annotated[

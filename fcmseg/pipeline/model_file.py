@@ -9,6 +9,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -23,6 +24,8 @@ from fcmseg.runtime.stored import Finite, Positive, validate
 
 FORMAT = "fcmseg-model"
 FORMAT_VERSION = 2
+
+_SIZES = ("eta", "cost", "width", "priors")  # The arrays of `Fit.state` that cannot be negative.
 
 _Matrix = list[list[Finite]]
 
@@ -128,6 +131,11 @@ def _decode_method(stored: dict[str, Any], version: int) -> Method:
     name = validate(parameters.pop("name", None), str, "method.name")
     if version == 1 and name in METHODS:
         parameters = {**METHODS[name].former_defaults, **parameters}
+    # Methods check their numbers, but any text would pass for a switch that is on.
+    for field in fields(METHODS.get(name, Method)):
+        is_switch = version > 1 and field.type in ("bool", bool)
+        if is_switch and parameters.get(field.name, True) not in (True, False):
+            raise InputError(f"expected true or false in the field `method.{field.name}`")
     try:
         with _field("method"):
             return make_method(name, **parameters)
@@ -164,17 +172,22 @@ def _decode_fit(stored: _Fit, n_classes: int, method: Method, scaler: FeatureSca
     if centers.shape[1] - width not in ((1, 2, 3) if scaler.features.position else (0,)):
         raise InputError("`fit.centers` and `space` differ in their number of features")
     # What the rules of fcmseg's own methods store. Kernels do not check bounds, so this must.
-    shapes = dict.fromkeys(("eta", "cost", "width", "priors"), (n_classes,))
-    matrices = {"covariances": (n_classes, centers.shape[1], centers.shape[1])}
+    shapes = {
+        **dict.fromkeys(_SIZES, (n_classes,)),
+        **dict.fromkeys(("black", "direction"), centers.shape),
+        "covariances": (*centers.shape, centers.shape[1]),
+    }
     state = {}
     for name, rows in stored.state.items():
         field = f"fit.state.{name}"
-        state[name] = _array(field, rows, (shapes | matrices).get(name, (n_classes, ...)))
+        state[name] = _array(field, rows, shapes.get(name, (n_classes, ...)))
         with _field(field):
-            if name in shapes and state[name].min() < 0:
+            if name in _SIZES and state[name].min() < 0:
                 raise InputError("a value is negative")
-            if name in matrices:
+            if name == "covariances":
                 np.linalg.cholesky(state[name])
+    if ("black" in state) != ("direction" in state):
+        raise InputError("`black` and `direction` belong together in the field `fit.state`")
     try:
         method.rule(state)
     except KeyError as error:

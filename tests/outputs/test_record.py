@@ -18,6 +18,7 @@ LINE = "segment a.png -o out --method fcm --save labels"
 def record(run):
     picture("a.png")
     run(LINE)
+    shutil.copytree("out", "first")
     return json.loads(Path("out/a.json").read_text())
 
 
@@ -37,7 +38,7 @@ def test_no_edit_of_a_record_breaks_a_rerun(run, record, data):
     mine = edits_of(record).filter(lambda edit: not edit[0][0].startswith("format"))
     place, value = data.draw(mine)
     shutil.rmtree("out")
-    run(LINE)
+    shutil.copytree("first", "out")
     Path("out/a.json").write_text(json.dumps(edited(record, place, value)))
     printed = run(LINE)
     if "not a valid run record" in printed.err:

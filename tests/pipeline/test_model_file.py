@@ -18,6 +18,7 @@ OPTIONS = {
     "lab": {"method": "fcm"},
     "hsv": {"method": "fcm", "features": "hsv"},  # These centers cannot be turned back to values.
     "with state": {"method": "gk", "features": "raw"},
+    "with a tone": {"method": fcmseg.methods.Spatial(tone="sqrt")},
 }
 
 
@@ -67,3 +68,9 @@ def test_a_reformatted_model_works_and_is_still_known_as_one(run, tmp_path, layo
     picture("a.png")
     run("fit a.png -o m.json -c 2 --method fcm")
     assert fcmseg.load_model("m.json").n_classes == 2
+
+
+def test_text_does_not_pass_for_a_switch(path):
+    path.write_text(json.dumps(fitted("lab") | {"method": {"name": "mri", "bias": "false"}}))
+    with pytest.raises(fcmseg.InputError, match=r"`method\.bias`"):
+        fcmseg.load_model(path)
