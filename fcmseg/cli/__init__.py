@@ -7,9 +7,9 @@ import logging
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 from fcmseg import __version__
 from fcmseg.cli import compare, evaluate, fit, segment, suggest
@@ -19,25 +19,14 @@ from fcmseg.cli.printing import complain
 from fcmseg.errors import FitWarning
 from fcmseg.runtime.messages import one_line
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,  # Importing rich would double the time of --help.
-    pretty_exceptions_enable=False,
+
+@click.group(
+    commands=[segment.segment, fit.fit, suggest.suggest, evaluate.evaluate, compare.compare],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (segment.segment, fit.fit, suggest.suggest, evaluate.evaluate, compare.compare):
-    app.command()(command)
-
-
-@app.callback(invoke_without_command=True)
-def _top(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
-) -> None:
+@click.version_option(__version__, message="fcmseg %(version)s")
+def app() -> None:
     """Fuzzy c-means segmentation of MRI volumes, photos and lab images."""
-    if context.invoked_subcommand is None:
-        typer.echo(f"fcmseg {__version__}" if version else context.get_help())
-        raise typer.Exit(0 if version else 2)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -53,10 +42,13 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             warnings.filterwarnings("ignore", category=FitWarning)
             warnings.filterwarnings("ignore", module="pydicom|highdicom|PIL")
             words = fill_objects(join_spacing(sys.argv[1:] if arguments is None else arguments))
-            status = app(words, prog_name="fcmseg", standalone_mode=False)
-    except typer.TyperException as error:
+            status = app(words or ["--help"], prog_name="fcmseg", standalone_mode=False)
+            status = status if words else 2
+    except click.ClickException as error:
         complain(error.format_message())
         status = error.exit_code
+    except click.Abort:  # Ctrl-C
+        status = 130
     except (ValueError, OSError, MemoryError) as error:
         complain(one_line(error))
         status = 1

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-from typer import Option
+import click
+from click import option
 
 from fcmseg.cli import options as shared
 from fcmseg.cli.printing import print_json, print_table, say
-from fcmseg.cli.suggest import Input, OneMask
 
 if TYPE_CHECKING:
     from fcmseg.evaluation.compare import Comparison
@@ -27,31 +26,29 @@ _SHORT = {
 _NOT_PRINTED = ("ari", "nmi")  # the table must fit 80 columns
 
 
+@click.command()
+@shared.ONE_INPUT
+@shared.FOLDER
+@option(
+    "--methods",
+    default="fcm,spatial,kmeans",
+    show_default=True,
+    metavar="A,B,...",
+    help="Any of --method's names, hierarchical or dbscan.",
+)
+@option("--truth", type=Path, metavar="FILE", help="The true labels.")
+@shared.combined(shared.CLASSES, shared.ONE_MASK, shared.FEATURES, shared.SPACING, shared.UNIT)
+@shared.combined(shared.THREADS, shared.SEED, shared.JSON)
 def compare(
-    context: typer.Context,
-    source: Input,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write.")],
-    methods: Annotated[
-        str, Option(metavar="A,B,...", help="Any of --method's names, hierarchical or dbscan.")
-    ] = "fcm,spatial,kmeans",
-    truth: Annotated[Path | None, Option(metavar="FILE", help="The true labels.")] = None,
-    classes: shared.Classes = None,
-    mask: OneMask = None,
-    no_mask: shared.NoMask = False,
-    features: shared.Features = None,
-    spacing: shared.Spacing = None,
-    unit: shared.Unit = None,
-    threads: shared.Threads = None,
-    seed: shared.Seed = None,
-    as_json: shared.Json = False,
+    source: Path, output: Path, methods: str, truth: Path | None, as_json: bool, **given: Any
 ) -> None:
-    """Run several methods on one image, and write one figure and one table."""
+    """Compare several methods on one image, in a figure and a table."""
     from fcmseg.evaluation.compare import compare_methods, named_methods
 
-    options, reading = shared.fit_options(context.params), shared.input_options(context.params)
+    options, reading = shared.fit_options(given), shared.input_options(given)
     with shared.usage():
         named_methods(methods)
-    options |= {"mask": reading["mask"], "n_threads": threads, **reading["geometry"]}
+    options |= {"mask": reading["mask"], "n_threads": given["threads"], **reading["geometry"]}
     comparison = compare_methods(source, methods, truth=truth, **options)
     figure, table = _write(comparison, source, output)
     figures = comparison.to_dict()

@@ -3,72 +3,73 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
+from click import option
 
 from fcmseg.cli import options as shared
 from fcmseg.cli.printing import complain, count, print_json, print_table, say
 
+_FILES: dict[str, Any] = {"type": Path, "multiple": True, "metavar": "FILE"}
 
+
+@click.command()
+@click.argument("labels", type=Path)
+@click.argument("truth", type=Path, nargs=-1, required=True)
+@option(
+    "--output", "-o", type=Path, metavar="FILE", help="Write a CSV row for each file and class."
+)
+@option(
+    "--mask", type=Path, metavar="FILE", help="Score only where it is non-zero. Given as TRUTH is."
+)
+@option(
+    "--background/--no-background",
+    default=None,
+    help="Whether 0 in the truth is background or a class. [default: from the labels]",
+)
+@option("--fractions", **_FILES, help="A class's true fractions. Give it once for each class.")
+@option("--memberships", **_FILES, help="A label's soft map, for --fractions. Once for each label.")
+@shared.SPACING
+@shared.JSON
 def evaluate(
-    labels: Annotated[Path, Argument(help="The labels to score, or a folder of them.")],
-    truth: Annotated[
-        list[Path],
-        Argument(
-            help="The true labels; several are averaged over. For a folder of labels, a folder of "
-            "files with the images' names, or a pattern such as 'truth/{name}_gt.png'."
-        ),
-    ],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write a CSV row for each file and class."),
-    ] = None,
-    mask: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Score only where this is non-zero. Given as a truth is."),
-    ] = None,
-    background: Annotated[
-        bool | None,
-        Option(help="Whether 0 in the truth is background or a class. [default: from the labels]"),
-    ] = None,
-    fractions: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="A class's true fractions. Give it once for each class."),
-    ] = None,
-    memberships: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="A label's soft map, for --fractions. Once for each label."),
-    ] = None,
-    spacing: shared.Spacing = None,
-    as_json: shared.Json = False,
-) -> None:
-    """Score labels against the truth: Dice, Jaccard, HD95, accuracy, ARI and NMI."""
+    labels: Path, output: Path | None, mask: Path | None, as_json: bool, **given: Any
+) -> int:
+    """Score labels against the truth.
+
+    The scores are Dice, Jaccard, HD95, accuracy, ARI and NMI.
+
+    LABELS is a file or a folder. For a folder, TRUTH is a folder of files with the images' names,
+    or a pattern such as 'truth/{name}_gt.png'. Several truths are averaged over.
+    """
     import fcmseg
     from fcmseg.batch.finding import is_folder
     from fcmseg.batch.scoring import check_table_path, write_scores
 
-    options: dict[str, Any] = {"spacing": shared.parse_spacing(spacing), "background": background}
+    truth, fractions, memberships = (
+        list(given[key]) for key in ("truth", "fractions", "memberships")
+    )
+    options = {"spacing": shared.parse_spacing(given["spacing"]), "background": given["background"]}
     if output:
         with shared.usage():
             check_table_path(output)
     if is_folder(labels):
         if fractions or memberships:
-            raise shared.UsageError("--fractions and --memberships take one file of labels")
-        raise typer.Exit(_evaluate_folder(labels, truth, mask, output, as_json, options))
+            raise click.UsageError("--fractions and --memberships take one file of labels")
+        return _evaluate_folder(labels, truth, mask, output, as_json, options)
     options |= {"fractions": fractions or None, "memberships": memberships or None}
     figures = fcmseg.evaluate(labels, truth, mask=mask, **options).to_dict()
     if output:
         write_scores(output, [{"file": labels.name} | figures])
     if as_json:
         print_json(figures)
-        return
+        return 0
     columns = {key: values for key, values in figures.items() if isinstance(values, list)}
     names = [{"classes": "truth", "labels": "label"}.get(key, key) for key in columns]
     print_table(names, zip(*columns.values(), strict=True))
     overall = {key: value for key, value in figures.items() if key not in columns}
     say(", ".join(f"{key} {round(value, 4)}" for key, value in overall.items()))
+    return 0
 
 
 def _evaluate_folder(

@@ -5,37 +5,31 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+import click
+from click import UsageError, option
 
-from fcmseg.cli.options import UsageError
+from fcmseg.cli.options import combined, flag
 
-Objects = Annotated[
-    list[str] | None,
-    Option(
+_SIZE, _DEFAULT = click.FloatRange(0), "[default: from the image]"
+OBJECT_OPTIONS = combined(
+    option(
+        "--objects",
+        multiple=True,
         metavar="[CLASS]",
         help="Count and measure the separate things in a class: a label, a name, or several "
         "joined as 2+3. Repeatable. [default: the last class]",
     ),
-]
-MinSize = Annotated[
-    float | None,
-    Option(min=0, help="Drop objects of a smaller area or volume. [default: from the image]"),
-]
-MaxHole = Annotated[
-    float | None,
-    Option(min=0, help="Fill holes up to this area or volume. [default: from the image]"),
-]
-Diameter = Annotated[
-    float | None,
-    Option(min=0, help="The objects' usual width, for splitting. [default: from the image]"),
-]
-NoSplit = Annotated[bool, Option("--no-split", help="Leave touching objects joined.")]
+    option("--min-size", type=_SIZE, help=f"Drop objects of a smaller area or volume. {_DEFAULT}"),
+    option("--max-hole", type=_SIZE, help=f"Fill holes up to this area or volume. {_DEFAULT}"),
+    option("--diameter", type=_SIZE, help=f"The objects' usual width, for splitting. {_DEFAULT}"),
+    flag("--no-split", help="Leave touching objects joined."),
+)
 
 
 def fill_objects(arguments: Sequence[str]) -> list[str]:
-    """Give a bare `--objects` an empty value, since the parser knows no optional values."""
+    """Give a bare `--objects` an empty value, so that it does not take an input for a class."""
     words = list(arguments)
     for i, word in enumerate(words):
         after = words[i + 1] if i + 1 < len(words) else "-"

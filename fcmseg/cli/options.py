@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import typer
-from typer import Argument, Option
+import click
+from click import UsageError, option
 
 from fcmseg.cli.printing import complain, count
 from fcmseg.errors import InputError, import_extra
@@ -20,97 +21,115 @@ from fcmseg.runtime.messages import one_line
 if TYPE_CHECKING:
     from fcmseg.batch import BatchSettings, Found
 
-Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
-Classes = Annotated[
-    str | None,
-    Option("--classes", "-c", metavar="N|auto", help="The number of classes. [default: 3]"),
-]
-ClassNames = Annotated[
-    str | None,
-    Option(
+Decorator = Callable[[Any], Any]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    """Join options into one decorator. The help lists them in this order."""
+    return lambda command: reduce(lambda inner, outer: outer(inner), decorators[::-1], command)
+
+
+def flag(*names: str, help: str) -> Decorator:
+    return option(*names, is_flag=True, help=help)
+
+
+INPUTS = click.argument("inputs", nargs=-1, required=True, type=Path, metavar="INPUT...")
+ONE_INPUT = click.argument("source", type=Path, metavar="INPUT")
+FOLDER = option("--output", "-o", type=Path, required=True, metavar="DIR", help="Where to write.")
+CLASSES = option("--classes", "-c", metavar="N|auto", help="The number of classes. [default: 3]")
+METHOD = option(
+    "--method",
+    metavar="NAME",
+    help="fcm, spatial, mri, regions and others; a wrong name lists them all. "
+    "[default: mri for an MR volume, else spatial]",
+)
+FEATURES = option(
+    "--features",
+    metavar="NAME",
+    help="raw, lab, hsv, gray, hematoxylin, eosin, dab, ridges, texture or deep.",
+)
+FUZZIFIER = option("--m", type=float, help="The fuzzifier, above 1. [default: 2]")
+SEED = option("--seed", type=click.IntRange(0), help="Seeds the start. [default: 0]")
+NO_MASK = flag("--no-mask", help="Keep padding and background too.")
+ONE_MASK = combined(
+    option("--mask", type=Path, metavar="FILE", help="Non-zero is inside."), NO_MASK
+)
+SPACING = option(
+    "--spacing", metavar="SIZE...", help="The pixel size, as one number or one for each axis."
+)
+UNIT = option("--unit", help="The unit of the pixel size.")
+THREADS = option(
+    "--threads", type=click.IntRange(1), help="The threads to use in all. [default: all cores]"
+)
+JSON = flag("--json", "as_json", help="Print JSON.")
+
+# What `segment` and `fit` have in common.
+CLASS_OPTIONS = combined(
+    CLASSES,
+    option(
         "--class-names",
         "--names",
         metavar="A,B,...",
         help="A name for each label, in their order. It also sets the number of classes.",
     ),
-]
-Method = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="fcm, spatial, mri, regions and others; a wrong name lists them all. "
-        "[default: mri for an MR volume, else spatial]",
+    METHOD,
+    option(
+        "--contrast",
+        metavar="t1|t2|pd|flair",
+        help="The first scan's contrast. It is an error if that is no such brain.",
     ),
-]
-Params = Annotated[
-    list[str] | None,
-    Option("--param", metavar="KEY=VALUE", help="A parameter of --method. Repeatable."),
-]
-Fuzzifier = Annotated[float | None, Option("--m", help="The fuzzifier, above 1. [default: 2]")]
-Mask = Annotated[
-    str | None,
-    Option(metavar="FILE", help="Non-zero is inside. {name} stands for each input's name."),
-]
-Markers = Annotated[
-    str | None,
-    Option(
+    option(
+        "--markers",
         metavar="FILE",
         help="A few pixels marked 1 to n, in a file named after its image or in a file for each "
         "{name}. Images without markers get the classes of those with them.",
     ),
-]
-NoMask = Annotated[bool, Option("--no-mask", help="Keep padding and background too.")]
-Features = Annotated[
-    str | None,
-    Option(
-        metavar="NAME",
-        help="raw, lab, hsv, gray, hematoxylin, eosin, dab, ridges, texture or deep.",
+    FEATURES,
+)
+INPUT_OPTIONS = combined(
+    option(
+        "--mask", metavar="FILE", help="Non-zero is inside. {name} stands for each input's name."
     ),
-]
-Contrast = Annotated[
-    str | None,
-    Option(
-        metavar="t1|t2|pd|flair",
-        help="The first scan's contrast. It is an error if that is no such brain.",
+    NO_MASK,
+    flag("--stack", help="Read numbered slices as one volume."),
+    flag("--channels", help="Read the inputs as channels of one image."),
+    flag("--register", help="As --channels, but first align the scans with the first one."),
+    option(
+        "--time",
+        type=click.Choice(["frames", "volume"]),
+        help="Segment each frame of a time series, or all as the slices of one volume.",
     ),
-]
-Init = Annotated[
-    str | None,
-    Option(
+    SPACING,
+    UNIT,
+    flag("--recursive", "-r", help="Look in subfolders too."),
+    option("--include", multiple=True, metavar="GLOB", help="Take only such files. Repeatable."),
+)
+FIT_OPTIONS = combined(
+    FUZZIFIER,
+    option(
+        "--param",
+        "params",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="A parameter of --method. Repeatable.",
+    ),
+    option(
+        "--init",
         metavar="START",
         help="k-means++, random, forgy, evolution, or centers: 40,90,130 or [[0,0,0],[9,9,9]].",
     ),
-]
-Restarts = Annotated[int | None, Option("--n-init", help="The number of starts. [default: 1]")]
-MaxIter = Annotated[int | None, Option(help="The most iterations.")]
-Tolerance = Annotated[float | None, Option("--tol", help="The change at which the fit ends.")]
-Seed = Annotated[int | None, Option(min=0, help="Seeds the start. [default: 0]")]
-Spacing = Annotated[
-    str | None,
-    Option(metavar="SIZE...", help="The pixel size, as one number or one for each axis."),
-]
-Unit = Annotated[str | None, Option(help="The unit of the pixel size.")]
-Stack = Annotated[bool, Option("--stack", help="Read numbered slices as one volume.")]
-Channels = Annotated[bool, Option("--channels", help="Read the inputs as channels of one image.")]
-Register = Annotated[
-    bool, Option("--register", help="As --channels, but first align the scans with the first one.")
-]
-Time = Annotated[
-    Literal["frames", "volume"] | None,
-    Option(help="Segment each frame of a time series, or all as the slices of one volume."),
-]
-Recursive = Annotated[bool, Option("--recursive", "-r", help="Look in subfolders too.")]
-Include = Annotated[
-    list[str] | None, Option(metavar="GLOB", help="Take only such files. Repeatable.")
-]
-Threads = Annotated[
-    int | None, Option(min=1, help="The threads to use in all. [default: all cores]")
-]
-Scheduler = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="A Dask scheduler. Its workers share the files, or the chunks."),
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+    option("--n-init", type=int, help="The number of starts. [default: 1]"),
+    option("--max-iter", type=int, help="The most iterations."),
+    option("--tol", type=float, help="The change at which the fit ends."),
+    SEED,
+    THREADS,
+    option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="A Dask scheduler. Its workers share the files, or the chunks.",
+    ),
+    JSON,
+)
 
 # The command's name for each argument of `segment` and `fit` that is passed on as it is.
 _PLAIN = {
@@ -118,10 +137,6 @@ _PLAIN = {
     "seed": "random_state",
 }
 _NUMBER = re.compile(r"\d*\.?\d+(e-?\d+)?|\d+\.")
-
-
-class UsageError(typer.TyperException):
-    exit_code = 2
 
 
 @contextmanager
@@ -210,16 +225,18 @@ def input_options(given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def connect(context: typer.Context, scheduler: str | None) -> None:
+def connect(scheduler: str | None) -> None:
     """Send chunked work to a cluster until the command ends."""
     if scheduler is not None:
-        context.with_resource(import_extra("distributed", "dask", "--scheduler").Client(scheduler))
+        client = import_extra("distributed", "dask", "--scheduler").Client(scheduler)
+        click.get_current_context().with_resource(client)
 
 
-def find(inputs: list[Path], given: dict[str, Any], settings: BatchSettings) -> Found:
+def find(given: dict[str, Any], settings: BatchSettings) -> Found:
     """The images that the user means. There is at least one."""
     from fcmseg.batch import find_inputs
 
+    inputs = list(given["inputs"])
     exclusive(stack=given["stack"], channels=given["channels"])
     exclusive(stack=given["stack"], register=given["register"])
     channels = given["channels"] or given["register"]

@@ -29,13 +29,11 @@ def print_json(value: Any) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    table = Table(*(Column(name, justify="right", overflow="fold") for name in columns), box=None)
-    for row in rows:
-        table.add_row(*map(_cell, row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    """Print right-aligned columns. Importing rich for this would add a twentieth to a short run."""
+    lines = [list(map(_cell, row)) for row in (columns, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.rjust, line, widths)))
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-from typer import Option
+import click
+from click import option
 
 from fcmseg.cli import objects as counting
 from fcmseg.cli import options as shared
@@ -20,69 +20,36 @@ if TYPE_CHECKING:
 _MOST_SKIPPED_SHOWN = 10
 
 
-def segment(
-    context: typer.Context,
-    inputs: shared.Inputs,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write.")],
-    classes: shared.Classes = None,
-    class_names: shared.ClassNames = None,
-    method: shared.Method = None,
-    mask: shared.Mask = None,
-    no_mask: shared.NoMask = False,
-    save: Annotated[
-        str,
-        Option(
-            metavar="LIST",
-            help="Also: uncertainty, mask, lesions, fractions, bias_field, corrected, "
-            "typicalities, lower, upper, and figures such as histogram or overview.pdf.",
-        ),
-    ] = "labels,memberships,overlay",
-    format: Annotated[
-        str | None,
-        Option(metavar="EXT", help="png, tif, nii.gz, nii, npy or zarr. [default: as input]"),
-    ] = None,
-    objects: counting.Objects = None,
-    min_size: counting.MinSize = None,
-    max_hole: counting.MaxHole = None,
-    diameter: counting.Diameter = None,
-    no_split: counting.NoSplit = False,
-    pooled: Annotated[bool, Option("--pooled", help="Fit one set of classes to all.")] = False,
-    model: Annotated[Path | None, Option(metavar="FILE", help="Apply a saved model.")] = None,
-    stack: shared.Stack = False,
-    channels: shared.Channels = False,
-    register: shared.Register = False,
-    time: shared.Time = None,
-    spacing: shared.Spacing = None,
-    unit: shared.Unit = None,
-    contrast: shared.Contrast = None,
-    bids: Annotated[bool, Option("--bids", help="Write a dataset of BIDS derivatives.")] = False,
-    recursive: shared.Recursive = False,
-    include: shared.Include = None,
-    jobs: Annotated[
-        int | None, Option("--jobs", "-j", min=1, help="How many inputs to work on at once.")
-    ] = None,
-    threads: shared.Threads = None,
-    scheduler: shared.Scheduler = None,
-    features: shared.Features = None,
-    markers: shared.Markers = None,
-    m: shared.Fuzzifier = None,
-    params: shared.Params = None,
-    init: shared.Init = None,
-    n_init: shared.Restarts = None,
-    max_iter: shared.MaxIter = None,
-    tol: shared.Tolerance = None,
-    seed: shared.Seed = None,
-    as_json: shared.Json = False,
-) -> None:
-    """Write labels, membership maps and overlays, with a table and a report."""
+@click.command()
+@shared.INPUTS
+@shared.FOLDER
+@shared.CLASS_OPTIONS
+@shared.flag("--pooled", help="Fit one set of classes to all.")
+@option("--model", type=Path, metavar="FILE", help="Apply a saved model.")
+@option(
+    "--save",
+    default="labels,memberships,overlay",
+    show_default=True,
+    metavar="LIST",
+    help="Also: uncertainty, mask, lesions, fractions, bias_field, corrected, "
+    "typicalities, lower, upper, and figures such as histogram or overview.pdf.",
+)
+@option("--format", metavar="EXT", help="png, tif, nii.gz, nii, npy or zarr. [default: as input]")
+@shared.flag("--bids", help="Write a dataset of BIDS derivatives.")
+@counting.OBJECT_OPTIONS
+@shared.INPUT_OPTIONS
+@option("--jobs", "-j", type=click.IntRange(1), help="How many inputs to work on at once.")
+@shared.FIT_OPTIONS
+def segment(output: Path, as_json: bool, **given: Any) -> int:
+    """Write labels, memberships and overlays of files or folders."""
     from fcmseg.batch import run_batch
 
-    settings = _settings(context.params, model)
-    found = shared.find(inputs, context.params, settings)
+    settings = _settings(given, given["model"])
+    found = shared.find(given, settings)
     settings = shared.marked(settings, found)
     # On a cluster, many inputs are shared out as files, and a single one as chunks.
     settings = replace(settings, in_chunks=settings.cluster and len(found.sources) == 1)
-    shared.connect(context, scheduler)
+    shared.connect(given["scheduler"])
     with progress_bar(len(found.sources)) as advance:
 
         def report(outcome: Outcome) -> None:
@@ -97,7 +64,7 @@ def segment(
         print_json(_as_dict(run, found))
     else:
         _print_summary(run, found)
-    raise typer.Exit(int(any(outcome.error for outcome in run.outcomes)))
+    return int(any(outcome.error for outcome in run.outcomes))
 
 
 def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
@@ -110,7 +77,7 @@ def _settings(given: dict[str, Any], model: Path | None) -> BatchSettings:
     shared.exclusive(model=model, markers=given["markers"])
     options = shared.fit_options(given)
     if model and options:
-        raise shared.UsageError(f"--model already fixes {', '.join(options)}; leave that out")
+        raise click.UsageError(f"--model already fixes {', '.join(options)}; leave that out")
     method = fcmseg.load_model(model).method if model else Options(**options).method_for(None)
     # BIDS allows no record without the labels that it describes.
     save = given["save"] + ",labels" * given["bids"]

@@ -3,41 +3,46 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
+from click import option
 
 from fcmseg.cli import options as shared
 from fcmseg.cli.printing import complain, print_json, say
 
-Input = Annotated[Path, Argument(metavar="INPUT", help="An image.")]
-OneMask = Annotated[Path | None, Option(metavar="FILE", help="Non-zero is inside.")]
 
-
+@click.command()
+@shared.ONE_INPUT
+@option(
+    "--max-classes",
+    type=click.IntRange(2, 64),
+    default=10,
+    show_default=True,
+    help="The most classes to consider.",
+)
+@option("--plot", type=Path, metavar="FILE", help="Draw the indices in a PNG, PDF or SVG file.")
+@shared.combined(shared.METHOD, shared.ONE_MASK, shared.FEATURES, shared.FUZZIFIER, shared.SEED)
+@shared.JSON
 def suggest(
-    source: Input,
-    max_classes: Annotated[int, Option(min=2, max=64, help="The most classes to consider.")] = 10,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the indices in a PNG, PDF or SVG file.")
-    ] = None,
-    method: shared.Method = None,
-    mask: OneMask = None,
-    no_mask: shared.NoMask = False,
-    features: shared.Features = None,
-    m: shared.Fuzzifier = None,
-    seed: shared.Seed = None,
-    as_json: shared.Json = False,
+    source: Path,
+    max_classes: int,
+    plot: Path | None,
+    mask: Path | None,
+    no_mask: bool,
+    as_json: bool,
+    **given: Any,
 ) -> None:
-    """Recommend a number of classes, and show what each validity index prefers."""
+    """Recommend a number of classes, beside the validity indices."""
     import fcmseg
     from fcmseg.outputs.disk import checksum_path, sparing_edits
 
     shared.exclusive(mask=mask, no_mask=no_mask)
-    options = shared.fit_options({"method": method, "features": features, "m": m, "seed": seed})
+    options = shared.fit_options(given)
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise shared.UsageError(f"--plot must end in .png, .pdf or .svg; got {plot}")
+        raise click.UsageError(f"--plot must end in .png, .pdf or .svg; got {plot}")
     if plot and plot.exists() and not checksum_path(plot).exists():
-        raise shared.UsageError(f"{plot} exists; remove it or give --plot another name")
+        raise click.UsageError(f"{plot} exists; remove it or give --plot another name")
     found = fcmseg.suggest_classes(source, max_classes, mask=False if no_mask else mask, **options)
     if plot:
         with sparing_edits(plot) as stream:

@@ -89,3 +89,8 @@ def _load(dispatcher: Any, signature: tuple[Any, ...]) -> None:
             if not dispatcher.overloads:
                 dispatcher.recompile()  # which empties the kernel's cache
                 dispatcher.compile(signature)
+
+
+@kernel
+def warm_up() -> None:
+    """Do nothing. Loading this first kernel makes Numba import the rest of itself."""
