@@ -24,6 +24,8 @@ from fcmseg.cluster.samples import Samples, squared_distances_to
 from fcmseg.cluster.search import Optimizer, differential_evolution, search
 from fcmseg.errors import InputError, check_choice, check_number
 
+SAFE_FEATURES = 3  # With so few, the centers never collapse at a fuzzifier under 3.
+
 Start = Callable[[Samples, int, Rule, np.random.Generator], np.ndarray]
 
 
@@ -188,7 +190,7 @@ def without_outliers(samples: Samples, n_classes: int) -> Samples:
 
 def safe_fuzzifier(samples: Samples) -> float:
     """2, unless that would pull all centers onto the mean (Yu, Cheng and Huang 2004)."""
-    if len(samples.x) < 4:  # the limit is 3 or more
+    if len(samples.x) <= SAFE_FEATURES:
         return 2.0
     w = samples.w / samples.w.sum()
     deviations = samples.x - (samples.x @ w)[:, None]

@@ -163,10 +163,10 @@ class _Piece(NamedTuple):
     positions: Any = None
 
 
-def build_coreset(features: Dataset, count: int, n_classes: int) -> Coreset:
-    """Reduce the features to a fine histogram if there is one, else to `count` pixels an image."""
+def build_coreset(features: Dataset, pieces: Iterable[_Piece], n_classes: int) -> Coreset:
+    """Join what `coreset_piece` gives for each part of the features."""
     bins, drawn, n_pixels, in_chunks = None, [], 0, True
-    for piece in features.map(partial(_reduce_part, count)):
+    for piece in pieces:
         n_pixels, in_chunks = n_pixels + piece.n_inside, in_chunks and piece.of_chunk
         if piece.bins is None:
             drawn.append(piece)
@@ -187,7 +187,8 @@ def build_coreset(features: Dataset, count: int, n_classes: int) -> Coreset:
     return Coreset(joined([samples, *map(Samples, rare)]), False)
 
 
-def _reduce_part(count: int, features: FeatureImage) -> _Piece:
+def coreset_piece(count: int, features: FeatureImage) -> _Piece:
+    """Reduce a part to a fine histogram if it has one feature, else to `count` pixels an image."""
     image = features.image
     piece = _Piece(image.n_inside, image.chunk is not None)
     if len(features.planes) == 1 and (piece.of_chunk or piece.n_inside > count // 4):

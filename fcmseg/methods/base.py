@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -14,12 +14,13 @@ from fcmseg.cluster.fitting import FitSettings, doubts, fit_centers
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, joined
-from fcmseg.core.dataset import CORESET_SIZE, Coreset, Dataset, build_coreset
+from fcmseg.core.dataset import CORESET_SIZE, Coreset, Dataset, build_coreset, coreset_piece
 from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.core.steps import Step
 from fcmseg.errors import InputError, check_choice, check_number
 from fcmseg.features.scaler import Features, FeatureScaler
 
+T = TypeVar("T")
 State = dict[str, np.ndarray]
 
 
@@ -51,6 +52,7 @@ class TrainingData:
     features: Dataset
     scaler: FeatureScaler
     n_classes: int
+    _built: list[Coreset] = field(default_factory=list, init=False)
 
     @property
     def coreset(self) -> Samples:
@@ -82,9 +84,30 @@ class TrainingData:
         features, values = zip(*self.features.map(draw), strict=True)
         return joined(features), np.vstack(values)
 
-    @cached_property
+    def map_with_coreset(self, function: Callable[[FeatureImage], T], halo: int) -> list[T]:
+        """Call `function` on each part, and build the coreset in the same pass if it is not built.
+
+        Each pass over chunks or a folder has to denoise them again.
+        """
+        if self._built:
+            return list(self.features.map(function, halo))
+        answers, piece_of = [], partial(coreset_piece, self.sample_size)
+
+        def pieces() -> Iterator[Any]:
+            for piece, answer in self.features.map(
+                lambda part: (piece_of(part), function(part)), halo
+            ):
+                answers.append(answer)
+                yield piece
+
+        self._built.append(build_coreset(self.features, pieces(), self.n_classes))
+        return answers
+
+    @property
     def _coreset(self) -> Coreset:
-        return build_coreset(self.features, self.sample_size, self.n_classes)
+        if not self._built:
+            self.map_with_coreset(lambda part: None, 0)
+        return self._built[0]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -137,7 +137,9 @@ class Spatial(Method):
         if settings.anchors is not None:
             return super().fit(data, settings)
         count = data.features.share(_NEIGHBORHOODS)
-        pieces, noises = zip(*data.features.map(partial(_crosses_of, count), halo=1), strict=True)
+        pieces, noises = zip(
+            *data.map_with_coreset(partial(_crosses_of, count), halo=1), strict=True
+        )
         around = Neighborhoods(side_by_side(pieces))
         tones = self._tones(data.coreset, settings)
         choice = choose_fit(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.cluster.fitting import FitSettings, safe_fuzzifier
+from fcmseg.cluster.fitting import SAFE_FEATURES, FitSettings, safe_fuzzifier
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, class_means
@@ -226,7 +226,9 @@ def fit_model(
     marked: bool,
 ) -> Model:
     """Find the centers, and put them in label order. `marked` says that there are markers."""
-    if method.m is None:
+    if method.m is None and data.scaler.invertible and data.scaler.n_channels <= SAFE_FEATURES:
+        method = replace(method, m=2.0)  # without the pass that builds the coreset
+    elif method.m is None:
         highest = _HIGHEST_DEEP_FUZZIFIER if data.scaler.features.kind == "deep" else 2.0
         method = replace(method, m=min(safe_fuzzifier(data.coreset), highest))
         if method.m != 2:

@@ -14,6 +14,7 @@ from fcmseg.io.store import RawFile
 from fcmseg.methods import METHODS
 from fcmseg.pipeline import sources
 from fcmseg.pipeline.chunks import planning
+from fcmseg.preprocess import smoothing
 
 da = pytest.importorskip("dask.array")
 
@@ -217,3 +218,13 @@ def test_an_empty_class_is_reported_once_the_labels_are_known():
     with pytest.warns(fcmseg.FitWarning, match="class 3 is empty"):
         assert result.summary()[2]["pixels"] == 0
     assert result.warnings == ("class 3 is empty",)
+
+
+def test_spatial_denoises_each_chunk_only_to_fit_and_to_label(volume, monkeypatch):
+    calls, smooth = [], smoothing.smooth
+    monkeypatch.setattr(
+        smoothing, "smooth", lambda *args: calls.append(args[0].size) or smooth(*args)
+    )
+    lazy = fcmseg.segment(da.from_array(volume, (30, 35, 32)))
+    lazy.summary()
+    assert sum(size > 8 for size in calls) == 2 * lazy.labels.npartitions
