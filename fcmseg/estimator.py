@@ -61,7 +61,9 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         "k-means++", "forgy", "random", "evolution", an optimizer, or starting centers.
     n_init : int
         The number of starts. The lowest objective wins.
-    max_iter, tol
+    max_iter : int
+        The most iterations.
+    tol : float
         The fit ends when the change still to come is under `tol` of the gaps between centers.
     random_state : int, RandomState or None
         Seeds the start.
@@ -73,7 +75,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     cluster_centers_ : (n_clusters, n_features)
         By rising first feature, or in the order of an array `init`. Categorical columns hold modes.
     labels_ : (n_samples,), from 0
-    m_, n_iter_, converged_
+    m_ : float
+        The fuzzifier that was used.
+    n_iter_ : int
+    converged_ : bool
     objective_ : float
         At the last iteration; a k-means fit's inertia.
 

@@ -83,8 +83,8 @@ def site_sums(
 
     Parameters
     ----------
-    images, mask, channel_axis, n_threads
-        As for `fcmseg.fit`. Large volumes are read in chunks.
+    images : list
+        As for `fcmseg.fit`, like the keyword arguments. Large volumes are read in chunks.
     centers : Model or array
         What `combine` or `starting_model` returned. An array stands for `starting_model(array)`.
 

@@ -41,8 +41,10 @@ class Segmentation:
         The method that ran; never "auto".
     m : float
         The fuzzifier.
-    n_iter, converged
-        How the fit ended.
+    n_iter : int
+        The number of iterations.
+    converged : bool
+        Whether the fit ended before `max_iter`.
     objective : ndarray
         The objective at each iteration.
     options : dict

@@ -111,14 +111,12 @@ def suggest_classes(
     """Recommend from 2 to `max_classes` classes, by counting the peaks of the image's values.
 
     The values are those of the pixels that `method` would cluster, after its bias correction and
-    with the noise smoothed.
+    with the noise smoothed. The arguments that are not listed here are those of `segment`.
 
     Parameters
     ----------
     max_classes : int
         2 to 64.
-    image, method, m, mask, channel_axis, spacing, features, random_state, n_threads
-        As for `segment`.
 
     Returns
     -------

@@ -57,8 +57,11 @@ class Model:
     values : ndarray, (n_classes, n_channels)
         The centers as channel values: over white for color, and over each scan's gain under `mri`.
     class_names : tuple of str
-    options, notes, warnings
-        As in a `Segmentation`.
+        The name of each label.
+    options : dict
+        JSON values that repeat the fit.
+    notes, warnings : tuple of str
+        What was decided from the data, and the reasons to doubt the fit.
 
     Examples
     --------
@@ -106,14 +109,17 @@ class Model:
     ) -> Segmentation:
         """Segment an image into these classes.
 
+        The arguments that are not listed here are those of `fcmseg.segment`.
+
         Parameters
         ----------
-        image, mask, channel_axis, spacing, unit, n_threads, progress
-            As for `fcmseg.segment`.
+        image : path, array or Image
+            With the channels of the fitted images, and on their scale.
 
         Returns
         -------
         Segmentation
+            Its labels mean the same as in every other image of this model.
         """
         check_shareable(self.method)
         with using_threads(n_threads), reporting(progress):

@@ -143,8 +143,10 @@ def segment(
         NaN, infinite, nodata and transparent pixels are always outside.
     channel_axis : int or None
         For arrays. By default a last axis of 3 or 4 in three dimensions is RGB or RGBA.
-    spacing, unit
-        The pixel size along each spatial axis, and its unit. They override the file's.
+    spacing : float or sequence of float
+        The pixel size along each spatial axis. It overrides the file's.
+    unit : str
+        The unit of the spacing, such as "um".
     contrast : "t1", "t2", "pd" or "flair"
         States that the first channel is a brain scan of this contrast, and raises an error if it
         is not. Without it, the tissues are named only if the scan fits the atlas.
@@ -160,11 +162,14 @@ def segment(
         "k-means++", "forgy", "random", "evolution", or centers in the units of `result.centers`.
     n_init : int
         The number of starts. The lowest objective wins.
-    max_iter, tol, stop
-        The fit ends when the change still to come is under `tol`. For `stop="centers"` that is
-        a share of the distance between neighboring centers; for "memberships", a membership.
+    max_iter : int
+        The most iterations. Reaching them gives a warning.
+    tol : float
+        The fit ends when the change still to come is under this.
+    stop : "centers" or "memberships"
+        Whether `tol` is a share of the distance between neighboring centers, or a membership.
     random_state : int or None
-        Seeds the start.
+        Seeds the start. The default method needs no seed.
     n_threads : int
         All cores by default. The result does not depend on it.
     progress : bool or callable
@@ -219,6 +224,8 @@ def fit(
 ) -> Model:
     """Fit one set of classes to many images, holding one of them in memory at a time.
 
+    The arguments that are not listed here are those of `segment`.
+
     Parameters
     ----------
     images : list
@@ -228,9 +235,6 @@ def fit(
     markers : list
         For each image, its markers as `segment` takes them, or None. The classes are learned from
         them, and keep their numbers.
-    n_classes, method, m, channel_axis, spacing, unit, contrast, features, init, n_init
-    max_iter, tol, stop, random_state, n_threads, progress
-        As for `segment`.
 
     Returns
     -------
