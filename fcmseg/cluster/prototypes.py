@@ -16,9 +16,10 @@ from fcmseg.cluster.samples import Samples
 
 # These were chosen on half of the images of scripts/markers_accuracy.py.
 _MOST_PROTOTYPES = 6  # for one class
-_OVERLAP = 0.4  # A class is split while its variance is above this share of the squared gap.
+_OVERLAP = 0.3  # A class is split while its variance is above this share of the squared gap.
 _STRAY = 0.04  # It is also split if this share of its marks lie beyond the gap: a rare look.
-_SHRINKAGE = 0.1  # of the total variance, added to that of each feature
+_UNMARKED = 0.5  # the weight of the unmarked samples in the covariance
+_SHRINKAGE = 0.02  # of the total variance, added to that of each feature
 _SHARPNESS, _LEAST_RELEVANCE = 1.5, 0.01  # the power and the floor of the features' weights
 _TINY = 1e-9  # a variance that stands in for 0; the features are near unit scale
 
@@ -58,7 +59,7 @@ def learn_prototypes(marked: np.ndarray, classes: np.ndarray, unmarked: np.ndarr
         centers, owners, assigned = _split_classes(marked * relevance, classes)
     marked, unmarked = marked * relevance, unmarked * relevance
     own, others = marked - centers[assigned], unmarked - centers[_nearest(unmarked, centers)]
-    scatter = (own.T * weights) @ own + others.T @ others / len(others)
+    scatter = (own.T * weights) @ own + _UNMARKED * others.T @ others / len(others)
     scatter += (_SHRINKAGE * np.trace(scatter) + _TINY) * np.eye(len(scatter))
     whitening = np.linalg.inv(np.linalg.cholesky(scatter))
     white = centers @ whitening.T

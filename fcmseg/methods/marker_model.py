@@ -30,8 +30,11 @@ _COLOR_GAIN = 2.3  # how much more a difference of color counts than one of brig
 _EDGE_LEVEL = 3  # Outlines are moved to the local edge within about 10 pixels.
 _EDGE_NOISE = 0.02  # the least spread that a class is assumed to have there
 # Blur makes the edge between a dark and a bright class look like a ribbon of a class in between.
-# So a class with a small share of a window keeps its usual values, and no class is ruled out.
-_THIN, _DOUBT = 0.1, 0.06
+# So a class with a small share of a window keeps the values that it has elsewhere.
+_THIN = 0.05
+# Speckle is smoothed away. A pixel weighs this much beside its neighborhood, divided by its doubt,
+# so that a clear dot stays.
+_OWN_SAY = 0.02
 
 _MOST_AXES = 8  # More channels are reduced to their principal components.
 _MOST_MARKS = 2000  # pixels of one class in one image
@@ -91,6 +94,8 @@ class MarkerModel:
         for name, array in vars(model).items():
             if array.shape != shapes.get(name, array.shape) or not np.isfinite(array).all():
                 raise InputError(f"learned[{name!r}] has the wrong shape or is not finite")
+        if model.variances.min(initial=0) < 0:
+            raise InputError("learned['variances'] must not be negative")
         if not np.array_equal(np.unique(model.classes), np.arange(n_classes)):
             raise InputError("learned['classes'] must give every class a prototype")
         return model
@@ -218,7 +223,9 @@ def _follow_edges(similarities: np.ndarray, pixels: np.ndarray, pyramid: Pyramid
     costs -= least
     # The likeness is a Gaussian's square root: a full one would let noise through.
     costs *= pyramid.expand(-1 / (4 * (local(least) + _EDGE_NOISE**2)), _EDGE_LEVEL)
-    similarities += _DOUBT * similarities.max(axis=0)
     similarities *= np.exp(np.maximum(costs, -8, out=costs), out=costs)
-    similarities *= pyramid.expand(shares**0.25, _EDGE_LEVEL)
-    return similarities
+    similarities *= pyramid.expand(np.sqrt(shares), _EDGE_LEVEL)
+    similarities /= similarities.sum(axis=0)
+    smoothed = pyramid.blur(similarities, 0)
+    smoothed += similarities * (_OWN_SAY / (1.001 - similarities.max(axis=0)))
+    return smoothed

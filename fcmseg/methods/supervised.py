@@ -156,5 +156,5 @@ def _learn(images: Dataset, n_channels: int) -> tuple[dict[str, Any], str]:
         samples.append(sample_marks(image, *marks, axes))
     assert axes is not None
     model = learn_model(samples, axes)
-    counts = ", ".join(map(str, np.bincount(model.classes)))
-    return model.to_dict(), f"learned the classes from markers; their prototypes number {counts}"
+    counts = ", ".join(f"{n} for class {c}" for c, n in enumerate(np.bincount(model.classes), 1))
+    return model.to_dict(), f"learned the classes from markers; prototypes: {counts}"

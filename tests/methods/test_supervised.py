@@ -1,6 +1,7 @@
 """The method `markers`: classes that are learned from a few strokes."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +116,23 @@ def test_a_faint_band_among_many_decides():
     cube[..., 7] += 6 * truth
     result = fcmseg.segment(cube, markers=strokes(truth, 1), channel_axis=-1)
     assert dice(result.labels, truth) > 0.95
+
+
+@pytest.mark.parametrize("where", [np.s_[:, 10::20], np.s_[10::20, 10::20]], ids=["lines", "dots"])
+def test_things_of_one_pixel_survive(where):
+    truth, marks = np.ones(SHAPE, int), np.zeros(SHAPE, int)
+    truth[where], marks[:60, :12] = 2, 1
+    labels = fcmseg.segment(50 * truth + 4 * noise(0), markers=marks * truth).labels
+    assert dice(labels, truth) > 0.98
+
+
+def test_a_stored_model_keeps_its_memberships():
+    """It fails if a filter or a constant changes. Models then need a way to keep the old ones."""
+    folder = Path(__file__).parent / "stored_markers"
+    with np.load(folder / "expected.npz") as file:
+        stored = dict(file)
+    result = fcmseg.load_model(folder / "model.json").segment(stored["image"])
+    np.testing.assert_allclose(result.memberships, stored["memberships"], atol=0.005)
 
 
 def test_the_fuzzifier_softens_the_memberships_and_keeps_the_labels():
