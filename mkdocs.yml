@@ -6,6 +6,9 @@ nav:
       - mri.md
       - photos.md
       - lab-images.md
+      - markers.md
+      - objects.md
+      - napari.md
       - folders.md
       - figures.md
       - large-data.md
