@@ -33,7 +33,9 @@ def log_planes(image: MaskedImage, at: Indices, n_channels: int) -> tuple[np.nda
     These are measured at the pixels `at`. A gray image is repeated to give `n_channels`.
     """
     sample = np.sort(image.data[at].T.astype(np.float64, order="C"))
-    black = np.minimum(sample[:, 0], 0)
+    black, extent = np.minimum(sample[:, 0], 0), np.ptp(sample, axis=1)
+    # Under a huge offset, float32 would round the contrast away.
+    black = np.where(extent > 0, np.maximum(black, sample[:, 0] - 1000 * extent), black)
     span = sample[:, int(_HIGHLIGHTS * sample.shape[1])] - black
     span = np.where(span > 0, span, max(image.max_value, 0) - black)  # few bright pixels, or none
     span = np.where(span > 0, span, 1.0)

@@ -75,6 +75,12 @@ def test_another_bit_depth_and_white_balance_change_nothing():
     assert np.mean(model.segment(other).labels == model.segment(image).labels) > 0.999
 
 
+@pytest.mark.parametrize("offset", [-1000, 1e12])
+def test_values_far_from_zero(offset):
+    (a, truth_a), (b, truth_b) = cells(0), cells(1)
+    assert dice(model_of(a + offset, truth_a).segment(b + offset).labels, truth_b) > 0.98
+
+
 def test_the_marks_of_several_images_add_up_and_keep_their_numbers():
     (a, truth_a), (b, truth_b), (c, truth_c) = cells(0), cells(1), cells(2)
     marks = [(strokes(truth_a, 0) == 1) * 2, None, (strokes(truth_c, 0) == 2) * 1]
