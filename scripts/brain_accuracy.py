@@ -2,9 +2,9 @@
 
     python scripts/brain_accuracy.py FOLDER [PART ...] [--heads HEADS] [--ants PYTHON]
 
-FOLDER holds the public images (see docs/benchmarks.md). The parts are tissues, masks, changes,
-brainweb, lesions and time; the default is all. HEADS is a folder of further whole heads, as
-NAME_t1.nii.gz with NAME_mask.nii.gz. PYTHON is the interpreter of an environment with antspyx.
+FOLDER holds the public images (see docs/benchmarks.md). The parts are tissues, masks, damaged,
+changes, brainweb, lesions and time; the default is all. HEADS is a folder of further whole heads,
+as NAME_t1.nii.gz with NAME_mask.nii.gz. PYTHON is the interpreter of an environment with antspyx.
 """
 
 import argparse
@@ -78,13 +78,27 @@ def masks(arguments):
         (p, p.with_name(f"{p.name[:-7]}_mask.nii.gz"))
         for p in sorted(brains.glob("clinical/*_t1.nii.gz"))
     ]
-    further = sorted(arguments.heads.glob("*_t1.nii.gz")) if arguments.heads else []
-    pairs += [(p, p.with_name(p.name.replace("_t1", "_mask"))) for p in further]
+    yield from scored_masks("Masks", pairs + heads_in(arguments.heads))
+
+
+def damaged(arguments):
+    """These scans' 8-bit values have overflowed, so only their air and bone are intact."""
+    pairs = heads_in(arguments.folder / "brains/heads-2mm")
+    yield from scored_masks("Masks of damaged heads, design", pairs[::2])
+    yield from scored_masks("Masks of damaged heads, held out", pairs[1::2])
+
+
+def heads_in(folder):
+    scans = sorted(folder.glob("*_t1.nii.gz")) if folder else []
+    return [(scan, scan.with_name(scan.name.replace("_t1", "_mask"))) for scan in scans]
+
+
+def scored_masks(title, pairs):
     scores = []
     for scan, mask in pairs:
         scores.append(overlap(fcmseg.segment(scan).labels > 0, load(mask) > 0))
         yield f"Mask of {scan.parent.name}/{scan.name}", f"{scores[-1]:.3f}"
-    yield "Masks", f"median {np.median(scores):.3f}, lowest {min(scores):.3f}"
+    yield title, f"median {np.median(scores):.3f}, lowest {min(scores):.3f}"
 
 
 def changes(arguments):
@@ -140,7 +154,7 @@ def timing(arguments):
         yield "ANTs on the stripped brain", f"{theirs:.0f} s ({theirs / seconds:.0f}x)"
 
 
-PARTS = {part.__name__: part for part in (tissues, masks, changes, brainweb, lesions)} | {
+PARTS = {part.__name__: part for part in (tissues, masks, damaged, changes, brainweb, lesions)} | {
     "time": timing
 }
 

@@ -12,7 +12,7 @@ from fcmseg.brain.volume import Volume
 _BRAIN_ML = 850, 2200
 _GRAY_SHARE = 0.40, 0.75  # of GM and WM together
 _MOST_SPREAD = 0.5  # of GM, as a share of its distance from WM
-_LEAST_FIT = 0.2
+GOOD_FIT = 0.2
 _MOST_UNSEEN = 0.03
 
 
@@ -20,7 +20,7 @@ def doubts_of_placement(scan: Volume, placement: Placement) -> tuple[str, ...]:
     """Check that the atlas fits well, at an adult's size, and that the scan holds all of it."""
     depth = reduced_layers(4, 2)[1].moved(placement.transform)
     inside, doubts = depth.values > 0, []
-    if placement.fit < _LEAST_FIT:
+    if placement.fit < GOOD_FIT:
         doubts.append(
             f"the scan fits the atlas poorly (fit {placement.fit:.2f}); look at the overlay"
         )

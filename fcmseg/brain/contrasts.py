@@ -3,8 +3,8 @@
 import numpy as np
 
 from fcmseg.brain.affine import regress
-from fcmseg.brain.atlas import CENTER, WM, reduced_layers
-from fcmseg.brain.registration import Registration
+from fcmseg.brain.atlas import CENTER, CSF, GM, WM, reduced_layers
+from fcmseg.brain.registration import Priors, Registration
 from fcmseg.brain.tissues import rough_levels
 from fcmseg.brain.volume import Volume, transformed
 from fcmseg.image import Image
@@ -20,21 +20,37 @@ TISSUES = {
 
 def find_contrast(registration: Registration, scan: Volume, air: float) -> str | None:
     """Name a brain scan's contrast from the brightness of the atlas's tissues in it."""
-    depth = reduced_layers(4, 2)[1]
-    in_atlas = depth.positions(depth.values > 6)
-    points = transformed(registration.placement.transform, in_atlas)
-    values = scan.at(points) - air
-    seen = scan.covers(points) & np.isfinite(values)
-    values, priors = values[seen], registration.priors(points[:, seen])
+    values, priors, in_atlas = _interior(registration, scan)
+    values = values - air
     csf, gm, _ = rough_levels(values, priors)
     # GM and WM may differ less than shading, sulci and lesions do, so those are set aside.
     tissue = (priors.nuclei < 0.1) & (
         (np.abs(values - csf) >= 0.75 * abs(gm - csf)) | (abs(gm - csf) < 0.3 * gm)
     )
-    places = (in_atlas[:, seen] - CENTER[:, None]) / 100
+    places = (in_atlas - CENTER[:, None]) / 100
     terms = np.vstack([priors.tissues[WM], np.ones(len(values)), places, places**2])[:, tissue]
     step = regress(terms, np.minimum(values[tissue], np.quantile(values, 0.9)))[0]
+    if csf > gm:  # Narrow ventricles hold little pure CSF, and only that tells a T2 from a PD.
+        csf = priors.samples_of(CSF, values).quantiles([0.85]).item()
     return contrast_of(csf, gm, gm + step)
+
+
+def tissues_differ(registration: Registration, scan: Volume) -> bool:
+    """Tell whether CSF or WM lies further from GM than GM's interquartile range is wide."""
+    values, priors, _ = _interior(registration, scan)
+    levels = rough_levels(values, priors)
+    width = np.ptp(priors.samples_of(GM, values).quantiles([0.25, 0.75]))
+    return bool(np.abs(levels - levels[GM]).max() > width)
+
+
+def _interior(registration: Registration, scan: Volume) -> tuple[np.ndarray, Priors, np.ndarray]:
+    """Return values from well inside the brain, with their priors and places in the atlas."""
+    depth = reduced_layers(4, 2)[1]
+    in_atlas = depth.positions(depth.values > 6)
+    points = transformed(registration.placement.transform, in_atlas)
+    values = scan.at(points)
+    seen = scan.covers(points) & np.isfinite(values)
+    return values[seen], registration.priors(points[:, seen]), in_atlas[:, seen]
 
 
 def contrast_of(csf: float, gm: float, wm: float) -> str | None:
@@ -45,7 +61,7 @@ def contrast_of(csf: float, gm: float, wm: float) -> str | None:
     # WM's lead over GM was at least 0.4 of GM's over CSF in T1 scans, and at most 0.06 in FLAIRs.
     if wm - gm > 0.15 * max(gm - csf, 0):
         return "t1" if csf < gm else None
-    # CSF is nulled in a FLAIR, about as bright as GM in a PD scan, and far brighter in a T2.
+    # CSF is nulled in a FLAIR. It was 1.1 times as bright as GM in PD scans, and over 2 in T2s.
     return "flair" if csf < 0.8 * wm else "pd" if csf < 1.4 * gm else "t2"
 
 

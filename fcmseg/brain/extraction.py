@@ -75,10 +75,10 @@ class Border:
         return blurred(estimate.clip(-MAX_DEPTH, MAX_DEPTH), 0.7)
 
 
-def find_border(scan: Volume, registration: Registration) -> Volume:
+def find_border(scan: Volume, registration: Registration, rim: float = DURA) -> Volume:
     """Return the depth in mm under the brain mask's border. It is positive inside.
 
-    The scan's voxels should measure about 2 mm.
+    The scan's voxels should measure about 2 mm. The mask reaches `rim` mm beyond the CSF.
     """
     border = view_border(scan, registration)
     estimate = border.first_estimate()
@@ -88,7 +88,7 @@ def find_border(scan: Volume, registration: Registration) -> Volume:
     # or the spinal canal. Higher up, CSF may lie far outside the atlas's border.
     z = border.depth.affine[2, 2] * np.arange(estimate.shape[2]) + border.depth.affine[2, 3]
     reach = np.minimum(border.depth.values + 5 + 0.2 * (z + 25).clip(0), z - _LOWEST)
-    estimate = np.minimum(estimate + DURA, reach).astype(np.float32)
+    estimate = np.minimum(estimate + rim, reach).astype(np.float32)
     return border.depth.with_values(estimate).moved(registration.placement.transform)
 
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from hashlib import blake2b
 
 import numpy as np
 
 from fcmseg.brain.atlas import reduced_layers
-from fcmseg.brain.checks import doubts_of_placement
-from fcmseg.brain.contrasts import agree, find_contrast
+from fcmseg.brain.checks import GOOD_FIT, doubts_of_placement
+from fcmseg.brain.contrasts import agree, find_contrast, tissues_differ
 from fcmseg.brain.extraction import find_border
 from fcmseg.brain.head import find_fringe
-from fcmseg.brain.placement import MIN_FIT, place_atlas
-from fcmseg.brain.registration import Registration, register_atlas
+from fcmseg.brain.placement import MIN_FIT, MIN_SKULL_FIT, Placement, place_atlas, place_by_skull
+from fcmseg.brain.registration import Registration, register_atlas, undeformed
 from fcmseg.brain.subject import Brain, grid_of
 from fcmseg.brain.volume import Volume, transformed
 from fcmseg.core.images import MaskedImage, to_planes
@@ -25,7 +26,36 @@ from fcmseg.preprocess.border_areas import reaching_border
 _THINNEST, _NARROWEST, _WIDEST = 40, 70, 700
 _FEWEST_SLICES = 8
 _SCALP, _BRAIN = (-16.0, -9.0), (0.0, np.inf)  # depths under the atlas's surface, in mm
+_MOST_REMEMBERED = 32  # scans of a pooled fit. Each takes about 12 MB.
 _SPARSE = np.s_[::3, ::3, ::3]
+
+
+@dataclass(frozen=True)
+class _Head:
+    """The slow results for one working copy. Each is computed when it is first asked for."""
+
+    scan: Volume
+
+    @cached_property
+    def placement(self) -> Placement:
+        return place_atlas(self.scan)
+
+    @cached_property
+    def registration(self) -> Registration:
+        return register_atlas(self.scan, self.placement)
+
+    @cached_property
+    def border(self) -> Volume:
+        return find_border(self.scan, self.registration)
+
+    @cached_property
+    def by_skull(self) -> Volume | None:
+        """The brain's border without the tissues' help, or None if this is no head."""
+        placement = place_by_skull(self.scan)
+        if placement.fit < MIN_SKULL_FIT:
+            return None
+        # Here the networks cannot tell the dura from the brain, so no rim is added for it.
+        return find_border(self.scan, undeformed(placement), rim=0)
 
 
 @dataclass(frozen=True)
@@ -33,12 +63,14 @@ class FindBrain(Step):
     """Register the atlas, and narrow the mask to the brain unless the user has given one.
 
     With a `contrast`, a volume that is no brain scan of that contrast is refused. Without one, it
-    passes unchanged. So does an image that the atlas cannot be tried on, such as a slice.
+    passes unchanged. So does an image that the atlas cannot be tried on, such as a slice. A head
+    whose tissues cannot be told apart gets a mask and a warning.
     """
 
     stage = "foreground"
 
     contrast: str | None
+    _heads: dict[bytes, _Head] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def apply(self, part: MaskedImage, measured: None) -> MaskedImage:
         if part.mask_given and part.mask is None:
@@ -50,32 +82,53 @@ class FindBrain(Step):
             if self.contrast and is_volume:
                 return _unchecked(part, "its field of view could not hold a human brain")
             return part
-        empty, channels = _empty_voxels(part), [grid_of(part, c) for c in range(part.n_channels)]
-        scan = _working_copy(channels[0], empty)
-        placement = place_atlas(scan)
-        fit = f"fit {placement.fit:.2f}"
-        if placement.fit < MIN_FIT:
+        empty = _empty_voxels(part)
+        head = self._remembered(_working_copy(grid_of(part), empty))
+        fit = f"fit {head.placement.fit:.2f}"
+        if head.placement.fit >= MIN_FIT and (
+            head.placement.fit >= GOOD_FIT or tissues_differ(head.registration, grid_of(part))
+        ):
+            return self._with_tissues(part, head, empty)
+        if part.mask_given or head.by_skull is None:
             return self._without_atlas(part, f"it does not fit the brain atlas ({fit})")
-        registration = register_atlas(scan, placement)
+        doubt = (
+            f"this is a head, but its tissues do not fit the atlas ({fit}), as with heavy noise or "
+            "damaged values. The brain mask follows the skull alone, and the classes cannot be "
+            "trusted as tissues" + "; nor could the contrast be checked" * bool(self.contrast)
+        )
+        return _without_tissues(_inside(part, head.by_skull), doubt)
+
+    def _remembered(self, scan: Volume) -> _Head:
+        """A pooled fit loads each scan in several passes, and need register it only once."""
+        key = blake2b(scan.values.tobytes() + scan.affine.tobytes()).digest()
+        head = self._heads.get(key) or _Head(scan)
+        if len(self._heads) < _MOST_REMEMBERED:
+            self._heads[key] = head
+        return head
+
+    def _with_tissues(self, part: MaskedImage, head: _Head, empty: np.ndarray) -> MaskedImage:
+        scan, registration, placement = head.scan, head.registration, head.placement
+        channels = [grid_of(part, c) for c in range(part.n_channels)]
         air = np.array([_value_range(channel, empty)[0] for channel in channels])
         contrasts = tuple(map(partial(find_contrast, registration), channels, air))
         shown = f"{contrasts[0].upper()} contrast" if contrasts[0] else "no usual contrast"
         if self.contrast and not agree(self.contrast, contrasts[0]):
             raise InputError(f"{part.name}: is no {self.contrast.upper()} scan; it shows {shown}")
-        if contrasts[0] is None:
-            doubt = "this is a brain, but of no usual contrast, so its classes are not named"
-            return replace(part, warnings=(*part.warnings, doubt))
         if part.mask_given and (fault := _fault_of_mask(part, registration)):
             return self._without_atlas(part, fault)
-        brain = Brain(registration, contrasts, air)
+        note = f"the scan fits the brain atlas (fit {placement.fit:.2f}) and shows {shown}"
+        warnings = part.warnings + doubts_of_placement(scan, placement)
         part = replace(
-            part,
-            affine=channels[0].affine,
-            notes=(*part.notes, f"the scan fits the brain atlas ({fit}) and shows {shown}"),
-            warnings=part.warnings + doubts_of_placement(scan, placement),
+            part, affine=channels[0].affine, notes=(*part.notes, note), warnings=warnings
         )
-        if not part.mask_given:
-            part, brain = _masked_to_brain(part, brain, scan, empty)
+        brain = Brain(registration, contrasts, air)
+        if not part.mask_given and _is_stripped(scan, empty, registration):
+            part = _without_surroundings(part, empty)
+        elif not part.mask_given:
+            part, brain = _inside(part, head.border), replace(brain, border=head.border)
+        if contrasts[0] is None:
+            doubt = "this is a brain, but of no usual contrast, so its classes are not named"
+            return _without_tissues(part, doubt)
         # The steps that look for a background have nothing left to do.
         return replace(part, mask_given=True, findings={**part.findings, "brain": brain})
 
@@ -157,19 +210,27 @@ def _fault_of_mask(image: MaskedImage, registration: Registration) -> str | None
     return None
 
 
-def _masked_to_brain(
-    image: MaskedImage, brain: Brain, scan: Volume, empty: np.ndarray
-) -> tuple[MaskedImage, Brain]:
-    """Take the skull out of the mask, or only the empty surroundings if the scan is stripped."""
+def _is_stripped(scan: Volume, empty: np.ndarray, registration: Registration) -> bool:
     # Resampling leaves faint values around a stripped brain.
     lit = scan.with_values(scan.values > 0.02 + np.quantile(scan.values[_SPARSE], 0.3))
-    if empty.mean() > 0.1 and _layer_share(lit, brain.registration, _SCALP) < 0.2:
-        image = image.without(reaching_border(empty), "the brain is stripped already")
-        if (fringe := find_fringe(image)) is not None:
-            image = image.without(fringe, "left out a fringe that fades into the background")
-        return image, brain
-    border = find_border(scan, brain.registration)
+    return bool(empty.mean() > 0.1 and _layer_share(lit, registration, _SCALP) < 0.2)
+
+
+def _without_surroundings(image: MaskedImage, empty: np.ndarray) -> MaskedImage:
+    image = image.without(reaching_border(empty), "the brain is stripped already")
+    if (fringe := find_fringe(image)) is not None:
+        image = image.without(fringe, "left out a fringe that fades into the background")
+    return image
+
+
+def _inside(image: MaskedImage, border: Volume) -> MaskedImage:
     outside = border.on_grid(grid_of(image)) <= 0
     volume = (outside.size - np.count_nonzero(outside)) * grid_of(image).voxel_ml
     note = f"found the brain and left out the rest of the head; the mask holds {volume:.0f} ml"
-    return image.without(outside, note), replace(brain, border=border)
+    return image.without(outside, note)
+
+
+def _without_tissues(image: MaskedImage, doubt: str) -> MaskedImage:
+    """Keep the brain mask, but give the later steps no atlas to go by."""
+    findings = {**image.findings, "brain": None}
+    return replace(image, mask_given=True, warnings=(*image.warnings, doubt), findings=findings)

@@ -1,4 +1,7 @@
-"""Find the affine transform that lays the atlas's brain over the brain in a scan."""
+"""Find the affine transform that lays the atlas's brain over the brain in a scan.
+
+The tissues decide where they can. If they cannot be told apart, the skull does.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from itertools import permutations, product
 import numpy as np
 
 from fcmseg.brain.affine import PointModel, explained, refine, search_shifts
-from fcmseg.brain.atlas import CENTER, CSF, GM, WM, reduced_layers
+from fcmseg.brain.atlas import CENTER, CSF, GM, WM, load_atlas, reduced_layers
 from fcmseg.brain.volume import Volume, blurred, transformed
 
 # The search tries these sizes, as shares of the atlas's, from an infant's to a large adult's, and
@@ -18,14 +21,16 @@ from fcmseg.brain.volume import Volume, blurred, transformed
 _SIZES, _PITCHES = (0.72, 0.85, 0.97), (-20, 0, 20, 40)
 # Real brains had a fit of 0.23 to 0.7. Necks and random objects reached 0.08.
 MIN_FIT = 0.14
+# Real heads with damaged values had a skull fit of 0.24 or more. Necks, made knees and phantoms
+# with a dark shell reached 0.03.
+MIN_SKULL_FIT = 0.08
 
 
 @dataclass(frozen=True, eq=False)
 class Placement:
     """The 4x4 `transform` from the atlas to the scan's world, and how well it fits.
 
-    `fit` is the share of the variance inside the brain that the atlas's tissues explain, beyond
-    what smooth shading does.
+    `fit` is a share of variance that the atlas explains, and a plain round object would not.
     """
 
     transform: np.ndarray
@@ -38,19 +43,31 @@ def place_atlas(scan: Volume) -> Placement:
     The scan's axes are trusted first. If no brain is found so, every other order and direction of
     the axes is tried, as an array or a wrong header needs.
     """
-    # Clipped this low, a head looks alike in every contrast: bright, with a dark shell of bone.
-    coarse, fine = clipped(scan, 0.6).reduced(4, 4), clipped(scan, 0.9).reduced(3, 2)
-    groups = [[_pose(np.eye(3), pitch, size) for pitch in _PITCHES] for size in _SIZES]
-    start = _best_start(coarse, fine, groups, 2)
+    coarse, fine = _silhouette(scan), clipped(scan, 0.9).reduced(3, 2)
+    start = _by_tissues(fine, _upright_starts(coarse))
     best = _polished(fine, start)
     if start.fit < MIN_FIT:
         axes = _nearest_rotation(scan.affine)
         poses = [_pose(axes @ turn, 10, 0.9) for turn in _turns()]
-        turned = _polished(fine, _best_start(coarse, fine, [poses], 5))
+        turned = _polished(fine, _by_tissues(fine, _starts(coarse, [poses], 5)))
         best = turned if turned.fit > best.fit else best
-    centering = np.eye(4)
-    centering[:3, 3] = -CENTER
-    return Placement(best.transform @ centering, best.fit)
+    return _from_atlas(best.transform, best.fit)
+
+
+def place_by_skull(scan: Volume) -> Placement:
+    """Register the atlas to a whole head by its bone alone. The scan's axes are trusted."""
+    gaps, model = _dark_gaps(scan), _skull_model()
+    soft, few = gaps.reduced(3, 3), model.subset(1000)
+    starts = [refine(soft, few, start, 30) for start in _upright_starts(_silhouette(scan))]
+    best = max(starts, key=lambda start: _gain(gaps, start, model, 0))
+    best = refine(gaps, model, best, 3)
+    # Any object with a dark rind has a shell. Only a head has the bones and sinuses under it.
+    x = model.points / 80
+    depth = load_atlas().depth.at(model.points + CENTER[:, None])
+    shells = np.exp(-0.5 * ((depth - np.arange(-18, 8, 5)[:, None]) / 3) ** 2)
+    rinds = np.vstack(shells[:, None] * np.vstack([np.ones_like(depth), x, x**2, x * x[[1, 2, 0]]]))
+    model = PointModel(model.points, np.vstack([rinds, model.regressors[0]]))
+    return _from_atlas(best, _gain(gaps, best, model, len(rinds)))
 
 
 def clipped(scan: Volume, share: float) -> Volume:
@@ -61,15 +78,44 @@ def clipped(scan: Volume, share: float) -> Volume:
     return scan.with_values(((scan.values - low) / (high - low or 1)).clip(0, 1).astype(np.float32))
 
 
-def _best_start(
-    coarse: Volume, fine: Volume, groups: Sequence[Sequence[np.ndarray]], n_kept: int
-) -> Placement:
-    """Search each pose's place, refine each group's best, and keep the one whose tissues fit."""
+def _silhouette(scan: Volume) -> Volume:
+    """Clip so low that a head looks alike in every contrast: bright, with a dark shell of bone."""
+    return clipped(scan, 0.6).reduced(4, 4)
+
+
+def _dark_gaps(scan: Volume) -> Volume:
+    """Return the black top-hat, which shows bone and sinuses, but not the air around the head."""
+    from scipy import ndimage
+
+    scan = clipped(scan, 0.15).reduced(3, 2)
+    return scan.with_values(ndimage.grey_closing(scan.values, 7) - scan.values)
+
+
+def _from_atlas(transform: np.ndarray, fit: float) -> Placement:
+    """The models' points are centered on the brain, and the atlas's are not."""
+    centering = np.eye(4)
+    centering[:3, 3] = -CENTER
+    return Placement(transform @ centering, fit)
+
+
+def _upright_starts(coarse: Volume) -> list[np.ndarray]:
+    groups = [[_pose(np.eye(3), pitch, size) for pitch in _PITCHES] for size in _SIZES]
+    return _starts(coarse, groups, 2)
+
+
+def _starts(
+    coarse: Volume, groups: Sequence[Sequence[np.ndarray]], n_kept: int
+) -> list[np.ndarray]:
+    """Search each pose's place, and refine the best of each group."""
     starts, places = [], _places(coarse)
     for poses in groups:
         found = search_shifts(coarse, _head_model().subset(600), poses, places)
         found.sort(key=lambda pair: -pair[0])
         starts += [refine(coarse, _head_model(), start, 30) for _, start in found[:n_kept]]
+    return starts
+
+
+def _by_tissues(fine: Volume, starts: Sequence[np.ndarray]) -> Placement:
     return max((Placement(t, _tissue_fit(fine, t)) for t in starts), key=lambda one: one.fit)
 
 
@@ -90,6 +136,27 @@ def _tissue_fit(scan: Volume, transform: np.ndarray) -> float:
         fits.append((explained(regressors, target) - shading) / (1.001 - shading))
     # A small part of the brain is matched too easily, so it counts for less.
     return float(max(fits) * min(3 * seen.mean(), 1))
+
+
+def _gain(scan: Volume, transform: np.ndarray, model: PointModel, n_plain: int) -> float:
+    """Return the share that the model explains of what its first `n_plain` regressors leave."""
+    points = transformed(transform, model.points)
+    seen = scan.covers(points)
+    values, regressors = scan.at(points[:, seen]), model.regressors[:, seen]
+    plain = explained(regressors[:n_plain], values)
+    return float((explained(regressors, values) - plain) / (1.001 - plain) * seen.mean())
+
+
+@cache
+def _skull_model() -> PointModel:
+    """Return the dark gaps of the atlas's head, with a free level for the skull's vault."""
+    atlas = load_atlas()
+    gaps = _dark_gaps(atlas.depth.with_values(0.6 * atlas.layers[:3].sum(axis=0) + atlas.layers[4]))
+    depth = atlas.depth.on_grid(gaps)
+    near = (depth > -14) & (depth < 8)
+    vault = np.exp(-0.5 * ((depth[near] + 3) / 3) ** 2)
+    regressors = np.vstack([gaps.values[near], vault, np.ones_like(vault)])
+    return PointModel(gaps.positions(near) - CENTER[:, None], regressors).subset(6000)
 
 
 @cache

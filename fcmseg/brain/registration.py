@@ -11,6 +11,7 @@ from fcmseg.brain.atlas import CENTER, load_atlas, reduced_layers
 from fcmseg.brain.deformable import deform
 from fcmseg.brain.placement import Placement, clipped
 from fcmseg.brain.volume import Volume, transformed
+from fcmseg.cluster.samples import Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,10 @@ class Priors:
 
     def select(self, which: np.ndarray) -> Priors:
         return Priors(*(values[..., which] for values in vars(self).values()))
+
+    def samples_of(self, tissue: int, values: np.ndarray) -> Samples:
+        """Weight one channel's values (n,) by how sure the atlas is of this tissue."""
+        return Samples(values[None], self.tissues[tissue] ** 4 + 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,12 @@ def register_atlas(scan: Volume, placement: Placement) -> Registration:
     """Deform the placed atlas to follow a scan of about 2 mm voxels, whose air is near 0."""
     aligned = scan.moved(np.linalg.inv(placement.transform))
     return Registration(placement, deform(clipped(_without_shading(aligned), 0.85)))
+
+
+def undeformed(placement: Placement) -> Registration:
+    """Return a registration that is only affine, for a scan whose tissues would mislead."""
+    grid = reduced_layers(3, 1.5)[1]
+    return Registration(placement, [grid.with_values(np.zeros_like(grid.values))] * 3)
 
 
 def _without_shading(scan: Volume) -> Volume:

@@ -10,6 +10,8 @@ from fcmseg.brain.registration import Priors, Registration
 from fcmseg.brain.volume import Volume, transformed
 from fcmseg.core.images import Indices, MaskedImage
 
+UNCLEAR, NO_BRAIN = "unclear tissues", "no brain"
+
 
 @dataclass(frozen=True, eq=False)
 class Brain:
@@ -41,8 +43,15 @@ class Brain:
 
 
 def brain_of(image: MaskedImage) -> Brain | None:
-    """Return the brain that `FindBrain` has found in the image, if it has."""
+    """Return the brain that `FindBrain` has found in the image, if its tissues fit the atlas."""
     return image.findings.get("brain")
+
+
+def contrast_shown(image: MaskedImage) -> str:
+    """Return the first channel's contrast, or else UNCLEAR or NO_BRAIN."""
+    if brain := brain_of(image):
+        return str(brain.contrasts[0])
+    return UNCLEAR if "brain" in image.findings else NO_BRAIN
 
 
 def grid_of(image: MaskedImage, channel: int = 0) -> Volume:

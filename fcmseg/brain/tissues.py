@@ -37,8 +37,7 @@ class Voxels(NamedTuple):
 
 def rough_levels(values: np.ndarray, priors: Priors) -> np.ndarray:
     """Return the median of each tissue in one channel, with the atlas as weights."""
-    weights = priors.tissues**4 + 1e-9
-    return np.array([Samples(values[None], row).quantiles([0.5]).item() for row in weights])
+    return np.array([priors.samples_of(t, values).quantiles([0.5]).item() for t in (CSF, GM, WM)])
 
 
 def sure_tissues(priors: Priors, flat: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from fcmseg.brain.contrasts import TISSUES, agree
 from fcmseg.brain.finding import FindBrain
 from fcmseg.brain.head import LeaveOutAir
 from fcmseg.brain.lesions import FindLesions
-from fcmseg.brain.subject import brain_of
+from fcmseg.brain.subject import NO_BRAIN, UNCLEAR, contrast_shown
 from fcmseg.cluster.count import Count
 from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
@@ -101,13 +101,13 @@ class MRI(Method):
         method = replace(self, n_tissues=self.n_tissues or n_classes)
         if self.contrast or not self.atlas:
             return method, ()
-        found = {brain.contrasts[0] if brain else None for brain in images.map(brain_of)}
-        if found == {None}:
-            return replace(method, atlas=False), ()
+        found = set(images.map(contrast_shown))
+        if found <= {UNCLEAR, NO_BRAIN}:
+            return replace(method, atlas=UNCLEAR in found), ()
         if not all(agree(first, second) for first in found for second in found):
-            kinds = ", ".join(sorted((contrast or "no brain").upper() for contrast in found))
+            kinds = ", ".join(sorted(kind.upper() for kind in found))
             raise InputError(f"{images.name} cannot share classes, since they differ: {kinds}")
-        return replace(method, contrast=max(map(str, found)), brain_only=True), ()
+        return replace(method, contrast=max(found), brain_only=True), ()
 
     def adjust_count(self, count: Count, most: int) -> Count:
         if not count.weak or most < 3:

@@ -39,12 +39,52 @@ def test_a_wrong_contrast_is_refused(nifti, painted, result):
         result.model.segment(nifti(painted(220, 110, 75)))
 
 
-def test_another_organ_gets_no_names(head, nifti):
-    blobs = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=head.values.shape), 3)
-    knee = nifti((50 + 50 * np.digitize(blobs / blobs.std(), [-1, 0.3])) * (head.values > 15))
-    assert fcmseg.segment(knee).class_names == UNNAMED
+def made_organ(kind):
+    """Return a knee, or a head-sized phantom with a dark shell and a bright rind, at 4 mm."""
+    rng, points = np.random.default_rng(0), 4 * (np.indices((50, 56, 50)).T - (25, 28, 25))
+    blobs = ndimage.gaussian_filter(rng.normal(size=(50, 56, 50)), 1.5)
+    tissue = 50 + 50 * np.digitize(blobs / blobs.std(), [-1, 0.3])
+
+    def radius(axes, z=0):
+        return np.linalg.norm((points - (0, 0, z)) / axes, axis=-1).T
+
+    if kind == "knee":
+        leg = radius((65, 70, np.inf))
+        bone = np.minimum(radius((42, 36, 60), 58), radius((40, 32, 60), -64))
+        return np.select([bone < 1, bone < 1.12, leg < 0.85, leg < 1], [170, 10, tissue, 190])
+    egg = radius((68, 86, 64))
+    return np.select([egg < 1, egg < 1.1, egg < 1.22], [tissue, 10, 170])
+
+
+@pytest.mark.parametrize("kind", ["knee", "phantom"])
+def test_another_organ_is_refused(nifti, kind):
     with pytest.raises(fcmseg.InputError, match="found no brain"):
-        fcmseg.segment(knee, contrast="t1")
+        fcmseg.segment(nifti(made_organ(kind), np.diag([4, 4, 4, 1])), contrast="t1")
+
+
+def test_another_organ_gets_no_names(nifti):
+    knee = made_organ("knee")
+    found = fcmseg.segment(nifti(knee, np.diag([4, 4, 4, 1])))
+    assert found.class_names == UNNAMED
+    assert found.labels[knee > 0].all()
+
+
+def test_a_head_without_tissue_contrast_gets_a_mask_and_a_warning(head, nifti, true_mask):
+    noise = np.random.default_rng(0).uniform(0.5, 1.5, true_mask.shape)
+    scan = nifti(np.where(true_mask, head.values[true_mask].mean() * noise, head.values))
+    with pytest.warns(fcmseg.FitWarning, match="cannot be trusted"):
+        found = fcmseg.segment(scan)
+    assert found.class_names == UNNAMED
+    assert dice(found.labels > 0, true_mask) > 0.94
+    assert found.model.method.atlas  # The model will strip other heads too.
+
+
+def test_a_real_head_with_damaged_values(data):
+    with pytest.warns(fcmseg.FitWarning) as caught:
+        found = fcmseg.segment(data / "brains/heads-2mm/IXI443_t1.nii.gz", contrast="t1")
+    assert "nor could the contrast be checked" in str(caught[0].message)
+    truth = fcmseg.read_image(data / "brains/heads-2mm/IXI443_mask.nii.gz").data > 0
+    assert dice(found.labels > 0, truth) > 0.94
 
 
 @pytest.mark.filterwarnings("ignore::fcmseg.FitWarning")
