@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
-from fcmseg.brain.atlas import NAMES
+from fcmseg.brain.atlas import GM, NAMES
 from fcmseg.brain.checks import doubts_of_separation, doubts_of_shares
 from fcmseg.brain.contrasts import TISSUES
 from fcmseg.brain.guidance import guide
@@ -23,19 +24,18 @@ from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, joined
 from fcmseg.core.dataset import Dataset
-from fcmseg.core.images import FeatureImage, MaskedImage
+from fcmseg.core.images import FeatureImage, Indices, MaskedImage
 
 _N_VOXELS = 2**17
+_RIM = 3  # voxels
 
 
 def fit_tissues(
     rule: Rule, features: Dataset, coreset: Samples, settings: FitSettings, contrast: str | None
 ) -> Fit:
     """Find three centers at pure tissue, by the atlas if the scans fit it."""
-    samples, flat, sure = zip(
-        *features.map(partial(_sample, features.share(_N_VOXELS))), strict=True
-    )
-    voxels = Voxels(joined(samples), np.concatenate(flat), np.concatenate(sure))
+    samples, *flags = zip(*features.map(partial(_sample, features.share(_N_VOXELS))), strict=True)
+    voxels = Voxels(joined(samples), *map(np.concatenate, flags))
     if (centers := centers_from_atlas(voxels)) is not None:
         spread = gray_spread(voxels, centers)
         state = {"tissue": np.arange(3.0), "spread": np.full(3, spread)}
@@ -80,7 +80,22 @@ def _sample(count: int, features: FeatureImage) -> Voxels:
         at = tuple(axis[image.weights[at] > 0] for axis in at)
     flat = flattest(features.planes, at)
     sure = sure_tissues(brain.priors(image, at), flat) if brain else np.full(len(flat), -1)
-    sure[~image.data[at].any(axis=-1)] = -1  # Holes in a stripped brain are not CSF.
+    # The cortex is about two voxels thick at 1 mm. The larger they are, the fewer hold pure GM.
+    if brain and (size := np.prod(image.spacing)) > 1:
+        sure[(sure == GM) & ~flattest(features.planes, at, 1 / size)] = -1
+    holes = ~image.data[at].any(axis=-1)  # Zeros in a stripped brain are not CSF.
+    sure[holes] = -1
     if "lesions" in image.maps:
         sure[image.maps["lesions"][at] > 0] = -1
-    return Voxels(features.sample_at(at), flat, sure)
+    return Voxels(features.sample_at(at), flat, sure, _inner(image, at) & ~holes)
+
+
+def _inner(image: MaskedImage, at: Indices) -> np.ndarray:
+    """Tell which voxels still have the mask `_RIM` voxels away, in each direction."""
+    inner = np.ones(len(at[0]), bool)
+    if image.mask is not None:
+        for axis, step in product(range(3), (-_RIM, _RIM)):
+            moved = list(at)
+            moved[axis] = (at[axis] + step).clip(0, image.shape[axis] - 1)
+            inner &= image.mask[tuple(moved)]
+    return inner

@@ -21,18 +21,21 @@ _SURE = 0.7  # the atlas's probability above which a voxel counts toward a tissu
 # Most CSF is mixed with GM, so its purest share is taken. 0.2 would raise GM's Dice against
 # experts by 0.001, but at the cost of CSF in the sulci.
 _PUREST = 0.3
+_RARE, _LEAST_CSF = 0.06, 0.005  # shares of the voxels
 _FEWEST = 20  # voxels that a median is taken from
 
 
 class Voxels(NamedTuple):
     """Sampled voxels: their features, which are `flat`, and the tissue that the atlas is `sure` of.
 
-    `sure` is -1 where it is sure of none, and everywhere if there is no atlas.
+    `sure` is -1 where it is sure of none, and everywhere if there is no atlas. `inner` voxels lie
+    away from the mask's rim, which may hold air, bone or scalp.
     """
 
     samples: Samples
     flat: np.ndarray
     sure: np.ndarray
+    inner: np.ndarray
 
 
 def rough_levels(values: np.ndarray, priors: Priors) -> np.ndarray:
@@ -88,19 +91,33 @@ def purified(centers: np.ndarray, voxels: Voxels) -> np.ndarray:
 
     The smaller of the two outer classes is taken for CSF. Each round sheds more mixed voxels.
     """
-    centers = centers[np.argsort(centers[:, 0])]
+    centers = _with_dark_csf(centers[np.argsort(centers[:, 0])], voxels)
     for _ in range(10):
         labels = Rule().assign(voxels.samples, centers)[0] - 1
         sizes = np.bincount(labels, voxels.samples.w, 3)
         small, large = (0, 2) if sizes[0] < sizes[2] else (2, 0)
-        wanted = {small: labels == small, 1: labels == 1, large: (labels == large) & voxels.flat}
-        for label, which in wanted.items():
-            if which.sum() >= _FEWEST:
+        wanted = {small: voxels.inner, 1: True, large: voxels.flat}
+        for label, usable in wanted.items():
+            if (which := (labels == label) & usable).sum() >= _FEWEST:
                 members = voxels.samples.select(which)
                 centers[label] = (
                     _purest(members, centers[1]) if label == small else _median(members)
                 )
     return centers
+
+
+def _with_dark_csf(centers: np.ndarray, voxels: Voxels) -> np.ndarray:
+    """Give the center of a rare bright class to CSF, if some lies far below the darkest center.
+
+    A rare bright class is the CSF of a T2, in which nothing is darker than WM. Otherwise it is
+    vessels, fat or brighter slices, which FCM prefers to a T1's CSF if that is rarer still.
+    """
+    values = voxels.samples.x[0]
+    bright = values > centers[1:, 0].mean()
+    dark = (values < 2 * centers[0, 0] - centers[1, 0]) & voxels.inner
+    if bright.mean() > _RARE or dark.sum() < max(_FEWEST, _LEAST_CSF * len(dark)):
+        return centers
+    return np.vstack([_median(voxels.samples.select(dark)), centers[:2]])
 
 
 def _median(samples: Samples) -> np.ndarray:

@@ -32,6 +32,8 @@ def test_a_stripped_t2_keeps_its_mask_and_gets_its_own_names(nifti, painted, res
     assert found.class_names == ("WM", "GM", "CSF")
     assert np.array_equal(found.labels > 0, result.labels > 0)
     assert dice(found.labels == 1, result.labels == 3) > 0.9
+    assert found.model.method.contrast == "t2"
+    assert np.abs(found.bias_field - 1).max() < 0.03  # It was painted without one.
 
 
 def test_a_wrong_contrast_is_refused(nifti, painted, result):

@@ -68,7 +68,8 @@ def test_fractions_beat_memberships():
 
 def test_noisy_air_is_left_out():
     result = fcmseg.segment(scan(air=True), contrast="t1")
-    assert accuracy(result) > 0.95
+    assert accuracy(result) > 0.96
+    assert abs(result.centers[0, 0] - T1[0]) < 5
     assert not result.labels[RADIUS > 0.8].any()
 
 
@@ -129,7 +130,7 @@ def test_brainweb_fractions(data):
         fcmseg.evaluate(fcmseg.segment(path, method=method, mask=mask), fractions=true, mask=mask)
         for method in ("auto", "fcm")
     )
-    assert np.linalg.norm(ours.rmse) < 0.75 * np.linalg.norm(plain.rmse)
+    assert np.linalg.norm(ours.rmse) < 0.7 * np.linalg.norm(plain.rmse)
 
 
 @pytest.mark.parametrize(("share", "value"), [(0.003, 260), (0.01, 450)])
@@ -173,3 +174,15 @@ def test_holes_of_zeros_take_no_class():
     holes = phantoms.blobs(0.005, SHAPE, seed=5) & (RADIUS < 0.6)
     result = fcmseg.segment(nifti(scan(np.array([245.0, 220, 190]), sigma=8) * ~holes))
     assert (result.labels == 4 - TRUTH)[BRAIN & ~holes].mean() > 0.9
+
+
+def test_brighter_slices_do_not_shift_the_tissues_where_csf_is_rare():
+    image = scan()
+    image[:, 30:36] *= 1.3
+    mask = BRAIN & ((TRUTH > 1) | (RADIUS < 0.4))
+    assert (fcmseg.segment(nifti(image), mask=mask).labels == TRUTH)[mask].mean() > 0.85
+
+
+def test_the_rare_csf_of_a_t2_keeps_its_class():
+    mask = BRAIN & ((TRUTH > 1) | (RADIUS < 0.4))
+    assert (fcmseg.segment(nifti(scan(T2)), mask=mask).labels == 4 - TRUTH)[mask].mean() > 0.9
