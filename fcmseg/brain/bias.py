@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fcmseg.brain.atlas import GM, WM
-from fcmseg.brain.atlas_bias import atlas_field
-from fcmseg.brain.partial_volume import flattest
-from fcmseg.brain.plain_bias import plain_field
+from fcmseg.brain.fields import atlas_field, plain_field
 from fcmseg.brain.subject import Brain, brain_of
-from fcmseg.brain.tissues import rough_levels
+from fcmseg.brain.tissues import flattest, rough_levels
 from fcmseg.cluster.samples import few_distinct
 from fcmseg.core.images import Indices, MaskedImage, exclude, to_planes, values_at
 from fcmseg.core.steps import Step

@@ -7,18 +7,26 @@ the atlas gave the centers, `Fit.state["spread"]` holds GM's spread, once for ea
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 
-from fcmseg.brain.atlas import GM, NAMES
+from fcmseg.brain.atlas import CSF, GM, NAMES, WM, load_atlas
 from fcmseg.brain.checks import doubts_of_separation, doubts_of_shares
 from fcmseg.brain.contrasts import TISSUES
-from fcmseg.brain.guidance import guide
-from fcmseg.brain.partial_volume import flattest, tissue_fractions
-from fcmseg.brain.subject import brain_of
-from fcmseg.brain.tissues import Voxels, centers_from_atlas, gray_spread, purified, sure_tissues
+from fcmseg.brain.extraction import DURA
+from fcmseg.brain.subject import Brain, brain_of, grid_of
+from fcmseg.brain.tissues import (
+    Voxels,
+    centers_from_atlas,
+    flattest,
+    gray_spread,
+    position,
+    purified,
+    sure_tissues,
+    tissue_fractions,
+)
 from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
@@ -28,6 +36,9 @@ from fcmseg.core.images import FeatureImage, Indices, MaskedImage
 
 _N_VOXELS = 2**17
 _RIM = 3  # voxels
+# Log odds that are added in GM's favor: everywhere, since the cortex varies more than WM does, and
+# in the deep nuclei, which are nearly as bright as WM. Set on six scans with experts' labels.
+_CORTEX, _NUCLEI = 1.0, 5.0
 
 
 def fit_tissues(
@@ -99,3 +110,45 @@ def _inner(image: MaskedImage, at: Indices) -> np.ndarray:
             moved[axis] = (at[axis] + step).clip(0, image.shape[axis] - 1)
             inner &= image.mask[tuple(moved)]
     return inner
+
+
+def guide(features: FeatureImage, brain: Brain, centers: np.ndarray, spread: float) -> None:
+    """Let the atlas settle what intensity cannot, by moving voxels between the centers, in place.
+
+    Memberships and fractions are then FCM's own, of the moved voxels. `centers` are those of CSF,
+    GM and WM. `spread` is GM's standard deviation, as a share of its distance from WM.
+    """
+    image = features.image
+    assert image.mask is not None
+    x = features.planes[:, image.mask]
+    # Under Gaussian classes, prior odds shift the boundary by spread^2 times their log. So the
+    # atlas has little say where the tissues are well apart. The factor gives about that shift.
+    power = min(3 * spread**2, 0.5)
+    odds = np.exp(power * brain.atlas_map(image, _white_log_odds())[image.mask])
+    along = position(x, centers[GM], centers[WM]).clip(0, 1)
+    moved = along * odds / (along * odds + 1 - along)
+    x += (moved - along) * _column(centers[WM] - centers[GM])
+    if "lesions" in image.maps:
+        x = np.where(image.maps["lesions"][image.mask] > 0.5, _column(centers[WM]), x)
+    if brain.border is not None:
+        # The mask's rim holds dura, vessels and some bone, which resemble GM or WM.
+        rim = brain.border.on_grid(grid_of(image))[image.mask] - DURA
+        beyond = brain.atlas_map(image, load_atlas().depth.values)[image.mask]
+        x += (-(rim + beyond + 1) / 2).clip(0, 1) * (_column(centers[CSF]) - x)
+    features.planes[:, image.mask] = x
+
+
+@cache
+def _white_log_odds() -> np.ndarray:
+    """Return the atlas's log odds of WM against GM.
+
+    The odds of CSF are left alone, since one person's sulci do not lie where the atlas's do.
+    """
+    atlas = load_atlas()
+    gm, wm = atlas.tissues[GM], atlas.tissues[WM]
+    ratio = (wm * (1 - atlas.nuclei) + 0.1) / (gm + wm * atlas.nuclei + 0.1)
+    return np.asarray(np.log(ratio) - _CORTEX - _NUCLEI * atlas.nuclei)
+
+
+def _column(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32)[:, None]

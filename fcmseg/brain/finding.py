@@ -8,11 +8,11 @@ from hashlib import blake2b
 
 import numpy as np
 
+from fcmseg.brain.air import find_fringe
 from fcmseg.brain.atlas import reduced_layers
 from fcmseg.brain.checks import GOOD_FIT, doubts_of_placement
 from fcmseg.brain.contrasts import agree, find_contrast, tissues_differ
 from fcmseg.brain.extraction import find_border
-from fcmseg.brain.head import find_fringe
 from fcmseg.brain.placement import MIN_FIT, MIN_SKULL_FIT, Placement, place_atlas, place_by_skull
 from fcmseg.brain.registration import Registration, register_atlas, undeformed
 from fcmseg.brain.subject import Brain, grid_of

@@ -1,4 +1,4 @@
-"""Class centers at pure tissue.
+"""Class centers at pure tissue, and the fractions of voxels that hold two tissues.
 
 FCM's centers are means, which mixed voxels pull toward each other. In a young brain, which has
 little pure CSF, the darkest center even lands between CSF and GM. A voxel is half of each tissue
@@ -16,6 +16,9 @@ from fcmseg.brain.atlas import CSF, GM, WM
 from fcmseg.brain.registration import Priors
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
+from fcmseg.core.images import values_at
+from fcmseg.kernels.layout import LIMIT
+from fcmseg.runtime.threads import in_parallel
 
 _SURE = 0.7  # the atlas's probability above which a voxel counts toward a tissue's center
 # Most CSF is mixed with GM, so its purest share is taken. 0.2 would raise GM's Dice against
@@ -23,6 +26,9 @@ _SURE = 0.7  # the atlas's probability above which a voxel counts toward a tissu
 _PUREST = 0.3
 _RARE, _LEAST_CSF = 0.06, 0.005  # shares of the voxels
 _FEWEST = 20  # voxels that a median is taken from
+# Pure tissue scatters around its center, so this first part of the way to another is no mixture.
+_SCATTER = 0.08
+_BLOCK = 2**15
 
 
 class Voxels(NamedTuple):
@@ -128,3 +134,41 @@ def _purest(samples: Samples, other: np.ndarray) -> np.ndarray:
     """Return the median of the samples that lie furthest from the `other` tissue."""
     along = position(samples.x, other, _median(samples))
     return _median(samples.select(along >= np.quantile(along, 1 - _PUREST)))
+
+
+def flattest(planes: np.ndarray, at: tuple[np.ndarray, ...], share: float = 0.33) -> np.ndarray:
+    """Tell which of these voxels belong to the share that differs least from its neighbors."""
+    own, rough = values_at(planes, at), np.zeros(len(at[0]))
+    for axis in range(3):
+        for step in (-1, 1):
+            moved = list(at)
+            moved[axis] = (at[axis] + step).clip(0, planes.shape[1 + axis] - 1)
+            rough = np.maximum(rough, np.abs(values_at(planes, moved) - own).sum(axis=0))
+    return rough <= (np.fmin(np.quantile(rough, share), LIMIT) if len(rough) else 0)
+
+
+def tissue_fractions(x: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """Take each voxel as a linear mix of its own class and one that is next in brightness."""
+    c = len(centers)
+    fractions = np.zeros((c, len(labels)), np.float32)
+    order = np.argsort(centers[:, 0])
+    rank = np.argsort(order)
+    partners = order[np.stack([rank - 1, rank + 1]).clip(0, c - 1)]
+    towards = centers[partners] - centers
+    towards /= (towards**2).sum(axis=-1, keepdims=True) + 1e-30
+    start, towards = (centers * towards).sum(axis=-1).astype(np.float32), towards.astype(np.float32)
+
+    def mix(first: int, end: int) -> None:
+        for block in range(first * _BLOCK, end * _BLOCK, _BLOCK):
+            at = block + np.flatnonzero(labels[block : block + _BLOCK])
+            own = labels[at].astype(np.intp) - 1
+            darker, brighter = (
+                sum(x[f, at] * towards[side, :, f][own] for f in range(len(x))) - start[side][own]
+                for side in (0, 1)
+            )
+            share = ((np.maximum(darker, brighter) - _SCATTER) / (1 - 2 * _SCATTER)).clip(0, 0.5)
+            fractions[partners[(brighter > darker).astype(np.intp), own], at] = share
+            fractions[own, at] = 1 - share
+
+    in_parallel(mix, -(-len(labels) // _BLOCK))
+    return fractions

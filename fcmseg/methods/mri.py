@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
+from fcmseg.brain.air import LeaveOutAir
 from fcmseg.brain.bias import CorrectBias
 from fcmseg.brain.classes import assign_tissues, fit_tissues, tissue_names
 from fcmseg.brain.contrasts import TISSUES, agree
 from fcmseg.brain.finding import FindBrain
-from fcmseg.brain.head import LeaveOutAir
 from fcmseg.brain.lesions import FindLesions
 from fcmseg.brain.subject import NO_BRAIN, UNCLEAR, contrast_shown
 from fcmseg.cluster.count import Count

@@ -1,4 +1,4 @@
-"""What surrounds the tissue in an MR scan: air, and the skull."""
+"""The step for an MR scan that has no atlas: it leaves out the air, and notices a skull."""
 
 from __future__ import annotations
 
