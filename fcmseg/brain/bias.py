@@ -8,8 +8,8 @@ import numpy as np
 
 from fcmseg.brain.atlas import GM, WM
 from fcmseg.brain.fields import atlas_field, plain_field
-from fcmseg.brain.subject import Brain, brain_of
-from fcmseg.brain.tissues import flattest, rough_levels
+from fcmseg.brain.subject import Brain, brain_of, grid_of
+from fcmseg.brain.tissues import flattest, pure_share, rough_levels
 from fcmseg.cluster.samples import few_distinct
 from fcmseg.core.images import Indices, MaskedImage, exclude, to_planes, values_at
 from fcmseg.core.steps import Step
@@ -63,7 +63,7 @@ class CorrectBias(Step):
         """Write the field into `field`, unless there is too little flat tissue to fit one."""
         smooth, brain = light_blur(planes, image.spacing), brain_of(image)
         values = values_at(smooth, at)
-        usable = flattest(smooth, at, 0.5 if brain else 0.33)
+        usable = flattest(smooth, at, min(pure_share(grid_of(image)), 0.5) if brain else 0.33)
         usable &= ((values > 0.02) & (values < 10)).all(axis=0)
         if brain:
             priors = brain.priors(image, at)

@@ -23,6 +23,7 @@ from fcmseg.brain.tissues import (
     flattest,
     gray_spread,
     position,
+    pure_share,
     purified,
     sure_tissues,
     tissue_fractions,
@@ -91,9 +92,9 @@ def _sample(count: int, features: FeatureImage) -> Voxels:
         at = tuple(axis[image.weights[at] > 0] for axis in at)
     flat = flattest(features.planes, at)
     sure = sure_tissues(brain.priors(image, at), flat) if brain else np.full(len(flat), -1)
-    # The cortex is about two voxels thick at 1 mm. The larger they are, the fewer hold pure GM.
-    if brain and (size := np.prod(image.spacing)) > 1:
-        sure[(sure == GM) & ~flattest(features.planes, at, 1 / size)] = -1
+    gray = np.flatnonzero(sure == GM)
+    pure = flattest(features.planes, tuple(axis[gray] for axis in at), pure_share(grid_of(image)))
+    sure[gray[~pure]] = -1
     holes = ~image.data[at].any(axis=-1)  # Zeros in a stripped brain are not CSF.
     sure[holes] = -1
     if "lesions" in image.maps:

@@ -14,6 +14,7 @@ import numpy as np
 
 from fcmseg.brain.atlas import CSF, GM, WM
 from fcmseg.brain.registration import Priors
+from fcmseg.brain.volume import Volume
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.core.images import values_at
@@ -134,6 +135,14 @@ def _purest(samples: Samples, other: np.ndarray) -> np.ndarray:
     """Return the median of the samples that lie furthest from the `other` tissue."""
     along = position(samples.x, other, _median(samples))
     return _median(samples.select(along >= np.quantile(along, 1 - _PUREST)))
+
+
+def pure_share(grid: Volume) -> float:
+    """Return the share of the cortex's voxels that count as pure. Large voxels are mostly mixed.
+
+    A fifth is always kept, since a center that rests on fewer is unsteady.
+    """
+    return float(np.clip(0.001 / grid.voxel_ml, 0.2, 1))
 
 
 def flattest(planes: np.ndarray, at: tuple[np.ndarray, ...], share: float = 0.33) -> np.ndarray:
