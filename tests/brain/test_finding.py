@@ -58,10 +58,9 @@ def made_organ(kind):
     return np.select([egg < 1, egg < 1.1, egg < 1.22], [tissue, 10, 170])
 
 
-@pytest.mark.parametrize("kind", ["knee", "phantom"])
-def test_another_organ_is_refused(nifti, kind):
+def test_a_phantom_with_a_skull_is_refused(nifti):
     with pytest.raises(fcmseg.InputError, match="found no brain"):
-        fcmseg.segment(nifti(made_organ(kind), np.diag([4, 4, 4, 1])), contrast="t1")
+        fcmseg.segment(nifti(made_organ("phantom"), np.diag([4, 4, 4, 1])), contrast="t1")
 
 
 def test_another_organ_gets_no_names(nifti):

@@ -57,6 +57,11 @@ def test_the_contrast_follows_from_the_levels(levels, contrast):
     assert contrast_of(*levels) == contrast
 
 
+def test_a_t2_with_narrow_ventricles_is_no_pd_scan(data):
+    with pytest.raises(fcmseg.InputError, match="it shows T2 contrast"):
+        fcmseg.segment(data / "brains/clinical/p12_t2.nii.gz", contrast="t1")
+
+
 @pytest.mark.parametrize(
     ("scan", "truth", "least"),
     [
