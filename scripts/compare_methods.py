@@ -18,7 +18,8 @@ import fcmseg
 from fcmseg.methods import METHODS
 
 REAL = ("nuclei-u2os", "nuclei-3t3", "pages", "sem-superalloy", "blood-1", "sandstone, cropped")
-NAMES = [name for name in METHODS if name not in ("mri", "regions", "autoencoder", "kprototypes")]
+SPECIAL = ("mri", "regions", "autoencoder", "kprototypes", "markers")
+NAMES = [name for name in METHODS if name not in SPECIAL]
 
 
 def cases():

@@ -3,7 +3,7 @@
 Plain FCM would rather split a large class than spend a center on a small one, and it gives a class
 to bright debris. Those answers have the lowest objective, so restarts do not help. The candidates
 differ in the samples' weights (as they are, without far outliers, or with the density flattened)
-and in the scale (linear or square root). No step draws random numbers.
+and in the scale (linear or a root). No step draws random numbers.
 """
 
 from __future__ import annotations
@@ -16,12 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fcmseg.cluster.fitting import FitSettings, fit_centers
-from fcmseg.cluster.loop import Fit
+from fcmseg.cluster.loop import Fit, iterate_quickly
 from fcmseg.cluster.overlap import Overlap
 from fcmseg.cluster.quality import Neighborhoods, Quality, edge_agreement, nearest, separation
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, along_main_axes, few_distinct, squared_distances
-from fcmseg.cluster.tone import SquareRoot
+from fcmseg.cluster.tone import Root
 
 # All of these were chosen on the design half of the lab images; see docs/lab-images.md.
 _FLATTEST = 0.25  # the power of the density in the last candidate
@@ -32,6 +32,13 @@ _LEAST_AGREEMENT = 0.1  # A class of a few pixels explains few edges, however re
 _LEAST_VARIANCE = 0.01  # of the main axis; narrower axes hold mostly noise
 _HARMLESS = 0.9  # Outliers that leave the rest this share of the variance need no fit of their own.
 
+# These only set the time and the precision.
+_CELLS = (128, 48, 24)  # along each side of a grid over one, two or three axes
+_ODD = 0.63  # of a cell is left empty, so that evenly spaced values do not fall on the cells' edges
+_ROUGH = 50  # times the tolerance, for fits that are only compared
+_FEW = 2**12  # samples, which are enough for a quantile
+_EM_STEPS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -41,7 +48,7 @@ class Candidate:
     samples: Samples | None
     margin: float = 0.0
     note: str = ""
-    tone: SquareRoot | None = None
+    tone: Root | None = None
     with_outliers: bool = True
 
 
@@ -50,6 +57,7 @@ class Rating(NamedTuple):
 
     score: float
     quality: Quality
+    purity: float
     labels: np.ndarray
     candidate: Candidate
 
@@ -67,7 +75,7 @@ def choose_fit(
     samples: Samples,
     around: Neighborhoods,
     settings: FitSettings,
-    tones: Sequence[SquareRoot | None],
+    tones: Sequence[Root | None],
     reweight: bool,
 ) -> Choice:
     """Fit the candidates on each of the `tones`, and finish the best one.
@@ -81,7 +89,7 @@ def choose_fit(
         if not ratings or _enough(scaled, settings.n_classes):
             ratings += [
                 _rate(replace(one, tone=tone, margin=one.margin + cost), scaled, around)
-                for one in _candidates(rule, scaled, settings, reweight)
+                for one in _candidates(rule, scaled, settings, reweight, rare=not ratings)
             ]
     best = max(ratings, key=lambda rating: rating.score)
     rivals = [one for one in ratings if one is not best and _differ(best.labels, one.labels)]
@@ -97,13 +105,13 @@ def _rate(candidate: Candidate, samples: Samples, around: Neighborhoods) -> Rati
     purity = around.purity(labels[0]) if len(centers) > 2 else 1.0
     weight = np.sqrt(max(quality.edge_agreement, _LEAST_AGREEMENT) * purity)
     score = (quality.contrast(candidate.with_outliers) - candidate.margin) * weight
-    return Rating(score, quality, labels[0], candidate)
+    return Rating(score, quality, purity, labels[0], candidate)
 
 
 def _candidates(
-    rule: Rule, samples: Samples, settings: FitSettings, reweight: bool
+    rule: Rule, samples: Samples, settings: FitSettings, reweight: bool, rare: bool
 ) -> Iterator[Candidate]:
-    """Yield rough fits, plain FCM first."""
+    """Yield rough fits, plain FCM first. Those that favor `rare` values need only one scale."""
     rough, c = partial(_rough_fit, rule, settings), settings.n_classes
     cells, density = density_cells(samples)
     yield Candidate(rough(cells if _enough(cells, c) else samples), samples)
@@ -114,7 +122,7 @@ def _candidates(
         share = 1 - bulk.w.sum() / samples.w.sum()
         note = f"{share:.2%} of the pixels lie far from the rest, and did not move the centers"
         yield Candidate(rough(bulk), bulk, note=note, with_outliers=False)
-    if not _enough(cells, c):
+    if not rare or not _enough(cells, c):
         return
     flattened = rough(Samples(cells.x, cells.w / np.sqrt(density)))
     # FCM would follow a wide range of brightness again, so this cut is taken as it is.
@@ -128,9 +136,11 @@ def _candidates(
 
 def _rough_fit(rule: Rule, settings: FitSettings, samples: Samples) -> Fit:
     """Fit with a wide tolerance. The default start is replaced by one that needs no seed."""
+    settings = replace(settings, tol=_ROUGH * settings.tol)
     if isinstance(settings.init, str) and settings.init == "k-means++" and settings.n_init == 1:
-        settings = replace(settings, init=split_start(samples, settings.n_classes))
-    return fit_centers(rule, samples, replace(settings, tol=50 * settings.tol))
+        start, stopping = split_start(samples, settings.n_classes), settings.stopping(rule, samples)
+        return iterate_quickly(rule, partial(rule.sums, samples), Fit(start), stopping)
+    return fit_centers(rule, samples, settings)
 
 
 def _whitening(samples: Samples) -> np.ndarray:
@@ -147,7 +157,7 @@ def _finished(rule: Rule, best: Candidate, settings: FitSettings) -> Fit:
     if best.tone:
         state = best.tone.state(len(fit.centers))
         fit = replace(fit, centers=best.tone.inverse(fit.centers), state=state)
-        notes.append("clustered the square root of the brightness")
+        notes.append(f"clustered the {best.tone} of the brightness")
     return replace(fit, notes=tuple(notes))
 
 
@@ -198,7 +208,7 @@ def _best_cut(
 
 def without_far(samples: Samples, share: float, n_classes: int) -> Samples:
     """Leave out at most this share, where it lies beyond the others by their whole range."""
-    few = samples.thinned(4096) if len(samples.x) > 1 else samples
+    few = samples.thinned(_FEW) if len(samples.x) > 1 else samples
     low, high = few.quantiles([share, 1 - share])[..., None]
     span = (high - low).max()
     near = ((samples.x >= low - span) & (samples.x <= high + span)).all(axis=0)
@@ -208,23 +218,23 @@ def without_far(samples: Samples, share: float, n_classes: int) -> Samples:
 def density_cells(samples: Samples) -> tuple[Samples, np.ndarray]:
     """Return the samples' weighted means on a grid over their main axes, and each one's density."""
     x, w = samples.x.astype(np.float64), samples.w
-    along = along_main_axes(samples, 3)
+    along = along_main_axes(samples, len(_CELLS))
     along = along - along.min(axis=1, keepdims=True)
-    # An odd stretch, so that evenly spaced values do not fall on the cells' edges.
-    along *= (127.37, 47.37, 23.37)[len(along) - 1] / along.max()
-    cell = np.ravel_multi_index(tuple(along.astype(np.intp)), (128,) * len(along))
-    cell = np.unique(cell, return_inverse=True)[1]
+    side = _CELLS[len(along) - 1]
+    along *= (side - _ODD) / along.max()
+    cell = np.ravel_multi_index(tuple(along.astype(np.intp)), (side,) * len(along))
+    cell = (np.bincount(cell) > 0).cumsum()[cell] - 1  # Number the used cells, without sorting.
     density = np.bincount(cell, w)
-    if len(x) > 3:  # A cell would mix classes that differ along the other axes.
+    if len(x) > len(_CELLS):  # A cell would mix classes that differ along the other axes.
         return samples, density[cell] / density.max()
     means = np.stack([np.bincount(cell, w * feature) for feature in x]) / density
     return Samples(means, density), density / density.max()
 
 
 def mixture_means(samples: Samples, centers: np.ndarray) -> np.ndarray:
-    """Take three EM steps of a Gaussian mixture with one variance. No class drags another."""
+    """Take a few EM steps of a Gaussian mixture with one variance. No class drags another."""
     x, w, c = samples.x, samples.w / samples.w.sum(), len(centers)
-    for _ in range(3):
+    for _ in range(_EM_STEPS):
         labels = nearest(x, centers)
         shares = np.bincount(labels, w, c)[:, None] + 1e-30
         means = np.stack([np.bincount(labels, w * feature, c) for feature in x], axis=1) / shares

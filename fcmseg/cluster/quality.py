@@ -78,16 +78,18 @@ def separation(samples: Samples, centers: np.ndarray) -> float:
     sizes = np.bincount(labels, w, c)
     if not sizes.all() or not gaps.all():
         return 0.0
-    least = 1.0
-    for i, j in {tuple(sorted(pair)) for pair in enumerate(gaps.argmin(axis=1))}:
-        direction = ((centers[j] - centers[i]) / gaps[i, j]).astype(np.float32)
-        # What lies further than one gap beyond a center is no sign that the two overlap.
-        along = (direction @ samples.x - direction @ centers[i]).clip(-1, 2)
-        shares = np.stack([w * (labels == i) / sizes[i], w * (labels == j) / sizes[j]])
-        means, squares = shares @ along, shares @ along**2
-        between = np.ptp(means) ** 2 / 4
-        least = min(least, between / (between + np.mean(squares - means**2)))
-    return float(least)
+    pairs = np.array(list({tuple(sorted(pair)) for pair in enumerate(gaps.argmin(axis=1))}))
+    i, j = pairs.T
+    directions = ((centers[j] - centers[i]) / gaps[i, j, None]).astype(np.float32)
+    along = directions @ samples.x - (directions * centers[i]).sum(1, np.float32, keepdims=True)
+    # What lies further than one gap beyond a center is no sign that the two overlap.
+    along.clip(-1, 2, out=along)
+    shares = (labels == np.arange(c, dtype=np.uint8)[:, None]) * (w / sizes[labels]).astype(
+        np.float32
+    )
+    means, squares = (np.take_along_axis(x @ shares.T, pairs, 1) for x in (along, along**2))
+    between = (means[:, 1] - means[:, 0]) ** 2 / 4
+    return float((between / (between + (squares - means**2).clip(0).mean(axis=1))).min())
 
 
 def edge_agreement(labels: np.ndarray, edges: np.ndarray) -> float:

@@ -8,12 +8,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from fcmseg.cluster.candidates import Choice, Rating, choose_fit
+from fcmseg.cluster.candidates import OUTLIERS, Choice, Rating, choose_fit
 from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.quality import Neighborhoods
 from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.tone import SquareRoot
+from fcmseg.cluster.tone import Root
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage
 from fcmseg.core.steps import Step
@@ -25,9 +25,12 @@ from fcmseg.preprocess.shading import MODES, OBJECTS, RemoveShading, find_shadin
 from fcmseg.preprocess.smoothing import Denoise, potts_step
 from fcmseg.preprocess.thumbnail import crosses, side_by_side
 
+_DEGREES = {"sqrt": 2, "cbrt": 3}
 _NEIGHBORHOODS = 2**13  # pixels on which the edges are compared with the class boundaries
 _ONE_COLOR = 0.98  # With this share of the variance on one axis, color is only brightness.
 _ONE_PEAK = 0.67  # of separation; the halves of a Gaussian have 2 / pi = 0.64
+_ONE_PEAK_IN_COLOR = 0.75  # that of a flat histogram; color may part better in another direction
+_BLENDED = 0.5  # of purity: most of the class lies on slopes
 _CLEAR = 0.8  # of separation: 4 sigma, which smoothed noise does not reach
 _TIE = 0.9  # of the best score
 _MORE_EDGES = 1.5  # times the best fit's edge agreement
@@ -60,8 +63,8 @@ class Spatial(Method):
         In pixels of the finest spacing. Anything wider counts as background.
     background_level : float or None
         The brightness that the background is given; for color, white is 255. None is its median.
-    tone : "auto", "linear" or "sqrt"
-        The scale on which brightness is clustered. "sqrt" keeps dim objects beside bright ones.
+    tone : "auto", "linear", "sqrt" or "cbrt"
+        The scale on which brightness is clustered. A root keeps dim objects beside bright ones.
     hot_pixels : bool
         Replace each single pixel that lies beyond the range of the others by its neighbors' median.
 
@@ -95,7 +98,7 @@ class Spatial(Method):
         check_choice("padding", self.padding, ("auto", "exact", "none"))
         check_choice("shading", self.shading, ("auto", "none", *MODES))
         check_choice("objects", self.objects, ("auto", *OBJECTS))
-        check_choice("tone", self.tone, ("auto", "linear", "sqrt"))
+        check_choice("tone", self.tone, ("auto", "linear", *_DEGREES))
         if self.object_width is not None:
             check_number("object_width", self.object_width, at_least=3)
         if self.background_level is not None:
@@ -147,15 +150,15 @@ class Spatial(Method):
         )
         return replace(choice.fit, warnings=_doubts(choice, float(np.median(noises))))
 
-    def _tones(self, samples: Samples, settings: FitSettings) -> list[SquareRoot | None]:
+    def _tones(self, samples: Samples, settings: FitSettings) -> list[Root | None]:
         """Return the scales to try. None is the linear one."""
         if self.tone == "linear" or isinstance(settings.init, np.ndarray):
             return [None]
-        root, share = SquareRoot.of(samples)
-        return [root] if self.tone == "sqrt" else [None, root] if share > _ONE_COLOR else [None]
+        root, share = Root.of(samples, _DEGREES.get(self.tone))
+        return [root] if self.tone != "auto" else [None, root] if share > _ONE_COLOR else [None]
 
     def assign(self, features: FeatureImage, fit: Fit) -> Maps:
-        if root := SquareRoot.from_state(fit.state):
+        if root := Root.from_state(fit.state):
             centers = root(fit.centers.T).T
             slope = np.ptp(centers) / (np.ptp(fit.centers @ root.direction) or 1)
             features = replace(features, planes=root(features.planes), noise=features.noise * slope)
@@ -168,16 +171,23 @@ class Spatial(Method):
 def _doubts(choice: Choice, noise: float) -> tuple[str, ...]:
     """Return the reasons not to trust the chosen fit, each with what to try."""
     centers, separation, found = choice.fit.centers, choice.rating.quality.separation, []
+    gray = centers.shape[1] == 1
     spread = np.linalg.norm(np.ptp(centers, axis=0)) / (len(centers) - 1)
     if spread < _NOISE_GAP * noise and separation < _CLEAR:
         found.append(
             "the classes are not separated: they differ by no more than the noise, so the image "
             "may hold only noise; check that it is not blank, or use fewer classes"
         )
-    elif len(centers) == 2 and separation < _ONE_PEAK:
+    elif len(centers) == 2 and separation < (_ONE_PEAK if gray else _ONE_PEAK_IN_COLOR):
         found.append(
             "the classes are not separated: the values form one peak, which was cut in two; "
             "check the overlay, and try markers or other features"
+        )
+    shares = np.bincount(choice.rating.labels) / max(len(choice.rating.labels), 1)
+    if gray and choice.rating.purity < _BLENDED and shares.min() > OUTLIERS:
+        found.append(
+            "one class lies mostly on the edges between others, and may be only their blur; "
+            "check the overlay, and try fewer classes or markers"
         )
     if any(_is_rival(rival, choice.rating, noise) for rival in choice.rivals):
         found.append(

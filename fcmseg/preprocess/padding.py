@@ -20,9 +20,21 @@ from fcmseg.core.steps import SKIP, Step
 from fcmseg.preprocess.border_areas import Areas, join_areas, label_areas, select_areas
 
 _LINES = 192  # along each axis, shared among the channels
+_MORE_IN_VOLUME = 4  # times as many lines
+_SLACK = 3  # levels by which dither or compression may move black padding
+_MET = 6  # pixels that are read after the fill: two blended ones, and four for slopes and bends
+_FEWEST = 8  # pixels in a line, and lines that meet data, for a median to mean anything
+# The rest lie between the figures of padded CT, MR and slide images and those of images that only
+# look padded: clipped noise, clipped slopes and zeroed grounds.
+_LEAST_BORDER = 0.15  # of the lines start on the fill
 # Above this share between the data, the area is the ground on which scattered objects lie.
 _MOST_BETWEEN, _MOST_BETWEEN_IF_EXACT = 0.3, 0.6
-_SLACK = 3  # levels by which dither or compression may move black padding
+_MOST_RETURNS = 0.25  # of the pixels after the fill have its value again; clipped noise has more
+_ABRUPT = 1.6  # The first step is this many times the next ones. On a clipped slope it is half.
+_NO_FADING = 1.2  # Three quarters of the first steps exceed the typical rise by this factor.
+# In a blended edge, the data settle this many steps from the fill, and this share of the first
+# pixels is under this share of their level.
+_SETTLED, _LEAST_BLENDED, _BLEND = 8, 0.2, 0.7
 
 
 class Fill(NamedTuple):
@@ -115,7 +127,7 @@ def _gather_lines(image: Parts) -> list[np.ndarray]:
 def _line_starts(shape: tuple[int, ...], axis: int, count: int) -> np.ndarray:
     """Return the indices (2, n) on the other two axes of the lines that run along `axis`."""
     face = np.delete(shape, axis)
-    count = min(count * (4 if face.min() > 1 else 1), face.prod())
+    count = min(count * (_MORE_IN_VOLUME if face.min() > 1 else 1), face.prod())
     chosen = np.sort(np.random.default_rng(0).choice(face.prod(), count, False))
     return np.array(np.unravel_index(chosen, face))
 
@@ -137,7 +149,9 @@ def _line_pieces(starts: dict[int, np.ndarray], part: MaskedImage) -> list[tuple
 
 def padding_fill(lines: list[np.ndarray], slack: float, exact: bool) -> Fill | None:
     """Walk inwards along lines (n, length) from both ends, and look at what the flat run meets."""
-    walks = [walk for along in lines if along.shape[1] > 8 for walk in (along, along[:, ::-1])]
+    walks = [
+        walk for along in lines if along.shape[1] > _FEWEST for walk in (along, along[:, ::-1])
+    ]
     if not walks:
         return None
     starts = np.hstack(
@@ -149,19 +163,19 @@ def padding_fill(lines: list[np.ndarray], slack: float, exact: bool) -> Fill | N
     value = values[counts.argmax()]
     value = 0.0 if abs(value) <= slack / 2 else value
     # A quiet ground above 0 is a camera's, and so is data.
-    if (slack and value > 0) or (np.abs(starts - value) <= slack).mean() < 0.15:
+    if (slack and value > 0) or (np.abs(starts - value) <= slack).mean() < _LEAST_BORDER:
         return None
     walks = [np.where(_equals(walk, value, slack), value, walk) for walk in walks]
     if _between_objects(walks, value) > (_MOST_BETWEEN_IF_EXACT if exact else _MOST_BETWEEN):
         return None
     met = np.vstack([_after_run(walk, value) for walk in walks]) - value
     met = met[np.isfinite(met).all(axis=1)]
-    if len(met) < 8 or (met[:, 1:] == 0).mean() > 0.25:  # Clipped noise keeps falling back.
+    if len(met) < _FEWEST or (met[:, 1:] == 0).mean() > _MOST_RETURNS:
         return None
     # Resampling blends a pixel or two. So does a clipped blur, but clipping leaves 0, not less.
     first, level = np.abs(met[:, 0]), np.abs(met[:, 3])
-    settled = np.median(level) > 8 * np.median(np.abs(met[:, 4] - met[:, 3]))
-    if blended := bool(value < 0 and settled and (first < 0.7 * level).mean() > 0.2):
+    settled = np.median(level) > _SETTLED * np.median(np.abs(met[:, 4] - met[:, 3]))
+    if blended := bool(value < 0 and settled and (first < _BLEND * level).mean() > _LEAST_BLENDED):
         met = met[:, 2:]
     return Fill(float(value), slack, blended) if _is_cut_off(met, slack, exact) else None
 
@@ -173,10 +187,10 @@ def _is_cut_off(met: np.ndarray, slack: float, exact: bool) -> bool:
     # Data must be noisier than the fill, or that is only the darkest class.
     noisy = (bends > 1e-9 * np.median(jumps)).mean() > 0.5 and (steps > slack / 2).mean() > 0.5
     # A clipped slope leaves the flat value no faster than it goes on.
-    abrupt = np.median(jumps) > 1.6 * np.median(steps[:, :2])
+    abrupt = np.median(jumps) > _ABRUPT * np.median(steps[:, :2])
     # An overexposed sky is abrupt where it meets a dark object, but fades elsewhere.
     rise = np.median(np.abs(met[:, 1]) - np.abs(met[:, 0]))
-    return bool(noisy and abrupt and (exact or np.quantile(jumps, 0.25) > 1.2 * rise))
+    return bool(noisy and abrupt and (exact or np.quantile(jumps, 0.25) > _NO_FADING * rise))
 
 
 def _between_objects(walks: list[np.ndarray], value: float) -> float:
@@ -188,8 +202,8 @@ def _between_objects(walks: list[np.ndarray], value: float) -> float:
 
 
 def _after_run(walk: np.ndarray, value: float) -> np.ndarray:
-    """Return the six pixels that follow each leading run of `value`."""
+    """Return the pixels that follow each leading run of `value`."""
     ends = ((walk != value) & np.isfinite(walk)).argmax(axis=1)
-    rows = np.flatnonzero((ends >= 2) & (ends + 6 <= walk.shape[1]))
+    rows = np.flatnonzero((ends >= 2) & (ends + _MET <= walk.shape[1]))
     rows = rows[walk[rows, ends[rows] - 1] == value]
-    return walk[rows[:, None], ends[rows, None] + np.arange(6)]
+    return walk[rows[:, None], ends[rows, None] + np.arange(_MET)]

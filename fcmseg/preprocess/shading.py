@@ -8,17 +8,18 @@ classes then come out clearly better. docs/lab-images.md has the equations.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import product
+from functools import cached_property, partial
+from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 
 from fcmseg.cluster.candidates import OUTLIERS, density_cells, split_start, without_far
 from fcmseg.cluster.quality import Neighborhoods, Quality, edge_agreement, nearest, separation
 from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.tone import SquareRoot
+from fcmseg.cluster.tone import Root
 from fcmseg.core.dataset import Dataset, Parts
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import Step
@@ -29,24 +30,28 @@ from fcmseg.preprocess.thumbnail import (
     enlarged,
     side_by_side,
     window_maximum,
-    window_sum,
+    window_mean,
 )
 
 MODES = ("subtract", "divide")
 OBJECTS = ("bright", "dark")
 
 _SAMPLES = 2**12  # blocks on which a background is judged
+_PAIRS = 2**10  # pixels on which the hue is first judged
 _MOST_IMAGES = 16  # of a pooled folder, evenly spread
 # These were chosen on real lab images, and on photos that must be left alone.
 _WIDTHS = (7, 11, 15, 23, 31, 45, 63, 91)  # in blocks
+_WIDEST = 0.4  # of the longest side, so that a window fits into the image a few times
 _WIDTH_COST = 0.045  # The next wider window must leave out this much more of the edges.
 _CLEAR = 0.95  # Classes with this separation need no help.
-_MOST_EDGES = 1 / 3  # A background that still holds more of them is the subject.
 # How many times better the classes must come out. Little is asked for two gray classes of which one
 # is a flat ground. Anywhere else, a wide area may well be a class.
 _GAIN_ON_GROUND, _GAIN = 1.1, 1.8
+_GAIN_PER_RANGE = 3  # if the background may be the subject; its range is in objects' heights
+_MIDDLE, _RING = 0.25, 0.5  # where the middle ends and the ring begins; the view's sides are at 1
+_DEEPEST_MIDDLE = 0.27  # of the objects' height; between real pages' stains and simulated moles
+_GROUND = 0.1  # the quantile from which the objects' height is measured
 _FLAT = 1 / 8  # of the objects' height; on a flat ground, half of the image stays under this
-_LEAST_SCORE = 0.025  # Noise and texture score less, with or without their background.
 _MOST_HUE = 0.1  # Light changes the brightness. A background that changes color is the subject.
 
 
@@ -151,6 +156,10 @@ class _View:
         """The brightness less `middle` and over `span`, which float32 can hold at any scale."""
         return ((self.brightness - self.middle) / self.span).clip(-1, 1).astype(np.float32)
 
+    def unscaled(self, scaled: np.ndarray) -> np.ndarray:
+        """Undo `scaled`, and put the result on the scale that all images share."""
+        return (self.middle + self.span * scaled.astype(np.float64)) / self.unit
+
     def envelope(self, objects: str, width: float) -> np.ndarray:
         """Return the opening under bright objects or the closing over dark ones, as `scaled`."""
         sign, valid = (1 if objects == "bright" else -1), self.thumbnail.valid
@@ -166,8 +175,7 @@ class _View:
         valid, total = self.thumbnail.valid, 0.0
         for each in (width, 2 * width):
             window = self.thumbnail.window(each / 2)
-            sums = window_sum(np.where(valid, self.envelope(objects, each), 0), window)
-            total = total + sums / np.maximum(window_sum(valid, window), 1)
+            total = total + window_mean(self.envelope(objects, each), valid, window)
         return self.middle + self.span * np.asarray(total) / 2
 
     def color(self, background: np.ndarray) -> tuple[np.ndarray, float]:
@@ -175,27 +183,48 @@ class _View:
 
         The variation is in units of the variation of the background's brightness.
         """
-        values, own = self.thumbnail.values, self.at[0]
-        values, level = values.reshape(-1, values.shape[-1])[own], background.take(own)
-        if values.shape[1] == 1 or not len(own):
+        channels, own = self.thumbnail.values, self.at[0]
+        channels = channels.reshape(-1, channels.shape[-1])
+        if channels.shape[1] == 1 or not len(own):
             return np.ones(1), 0.0
+        values, level = channels[own], background.take(own)
         distances = np.abs(values.mean(axis=1) - level)
-        values = values[distances <= np.median(distances)]
-        if not values.mean() > 0 or not level.std():
+        ground = distances <= np.median(distances)
+        if not values[ground].mean() > 0 or not level.std():
             return np.ones(1), np.inf
-        color = values.mean(axis=0) / values.mean()
-        others = values - values.mean(axis=1, keepdims=True) * color
-        return color, float(np.sqrt(np.mean(others**2)) / level.std())
+        color = values[ground].mean(axis=0) / values[ground].mean()
+        other = _off_color(channels[self.at[-2:, ground]], color).mean()
+        return color, float(np.sqrt(max(other, 0)) / level.std())
 
-    def least_hue(self) -> float:
-        """Return about the least that `color` can find, without knowing the background."""
-        values = self.thumbnail.values
-        values = values.reshape(-1, values.shape[-1])[self.at[0]]
-        level = values.mean(axis=1, keepdims=True)
-        if values.shape[1] == 1 or not level.std() or not (level > 0).any():
+    def middle_depth(self, background: np.ndarray) -> float:
+        """Return by how much the middle's brighter half is darker than the ring's darker half."""
+        shape, own = self.thumbnail.valid.shape, self.at[0]
+        places = (2 * np.transpose(np.unravel_index(own, shape)) + 1) / shape - 1
+        radii, levels = np.linalg.norm(places, axis=1), background.take(own) / self.unit
+        middle, ring = levels[radii < _MIDDLE], levels[(radii > _RING) & (radii < 1)]
+        if not len(middle) or not len(ring):
             return 0.0
-        color = np.median((values / np.where(level > 0, level, np.inf)), axis=0)
-        return float(np.sqrt(np.median(((values - level * color) ** 2).mean(axis=1))) / level.std())
+        darker, brighter = ring[ring <= np.median(ring)], middle[middle >= np.median(middle)]
+        return float(darker.mean() - brighter.mean())
+
+
+class _Window(NamedTuple):
+    """An envelope at the sampled blocks, and the cost of its window."""
+
+    cost: float
+    objects: str
+    width: float
+    envelope: np.ndarray
+    span: float
+
+
+class _Correction(NamedTuple):
+    """A step, the corrected values at the sampled blocks, and two measures of its background."""
+
+    step: RemoveShading
+    even: np.ndarray
+    span: float
+    middle_depth: float
 
 
 def find_shading(
@@ -212,92 +241,143 @@ def find_shading(
     is taken from the images.
     """
     chosen = replace(images, images=images.images[:: -(-len(images) // _MOST_IMAGES)])
-    views = [_View.of(image, chosen.share(_SAMPLES)) for image in chosen]
-    views = [view for view in views if view.at.size]
+    count, pairs = chosen.share(_SAMPLES), chosen.share(_PAIRS)
+    if not required and np.median([_least_hue(image, pairs) for image in chosen]) > _MOST_HUE:
+        return None  # Most photos end here, and save the search.
+    views = [view for image in chosen if (view := _View.of(image, count)).at.size]
     # Gray images of several types may have several scales, which a correction must not hide.
     if not views or (not required and len({view.gray_type for view in views} - {None}) > 1):
         return None
-    if not required and np.median([view.least_hue() for view in views]) > _MOST_HUE:
-        return None  # Most photos end here, and save the search.
     values = side_by_side([view.brightness.take(view.at) / view.unit for view in views])
     if not 0 < np.ptp(values) < np.inf:
         return None
     edges = Neighborhoods(values[None] / np.ptp(values)).edges
+    rate = partial(_qualities, edges, n_classes or 2)
     # A quick split may miss one class, so other counts may explain the image as it is.
     counts = sorted({max(n_classes - 1, 2), n_classes}) if n_classes else [2, 3, 4]
-    plain = [quality for count in counts for quality in _qualities(values, edges, count)]
-    if not required and (not plain or plain[0].separation > _CLEAR):
+    plain = chain.from_iterable(_qualities(edges, each, values) for each in counts)
+    first = next(plain, None)
+    if not required and (first is None or first.separation > _CLEAR):
         return None
+    two_gray = n_classes == 2 and any(view.thumbnail.values.shape[-1] == 1 for view in views)
+
+    def promising(window: _Window) -> bool:
+        """Judge the bare envelope, with room to spare. That saves making most backgrounds."""
+        even = values - window.envelope
+        gain = _least_gain(window.objects, even, window.span, 0, two_gray)
+        return any(_score(one) * _GAIN > _score(first) * gain for one in rate(even))
+
     rated = [
-        (_score(_qualities(even, edges, n_classes or 2)), step, even)
-        for kind, each, share in _narrowest(views, edges, objects, width)
-        if required or share <= _MOST_EDGES
-        for step, even in _corrections(views, values, modes, kind, each, required)
+        (max(map(_score, rate(one.even)), default=0), one)
+        for window in _narrowest(views, edges, objects, width)
+        if required or promising(window)
+        for one in _corrections(views, values, modes, window, required)
     ]
     if not rated:
         return None
-    score, step, even = max(rated, key=lambda row: row[0])
-    gray = any(view.thumbnail.values.shape[-1] == 1 for view in views)
-    gain = _GAIN_ON_GROUND if gray and n_classes == 2 and _is_flat(even[0], step) else _GAIN
-    return step if required or score > max(gain * _score(plain), _LEAST_SCORE) else None
+    score, (step, under, even, depth) = max(rated, key=lambda row: row[0])
+    bar = score / _least_gain(step.objects, under, even, depth, two_gray)
+    better = score > 0 and all(_score(one) < bar for one in chain([first], plain))
+    return step if required or better else None
+
+
+def _least_hue(image: Parts, count: int) -> float:
+    """Return about the least hue that `_View.color` can find, from a few pixels."""
+    if image.example.n_channels == 1:
+        return 0.0
+    pairs = np.concatenate(list(image.map(partial(_pairs_of, count), halo=1)), axis=1)
+    level = pairs.mean(axis=2, keepdims=True)
+    if not (level > 0).any() or not level.std():
+        return 0.0
+    color = np.median(pairs[0] / np.where(level[0] > 0, level[0], np.inf), axis=0)
+    return float(np.sqrt(max(np.median(_off_color(pairs, color)), 0)) / level.std())
+
+
+def _off_color(pairs: np.ndarray, color: np.ndarray) -> np.ndarray:
+    """Return the squared distance from `color` of pairs (2, n, channels) of nearby pixels.
+
+    The product of two pixels leaves their noise out, where the square of one would not.
+    """
+    return (pairs - pairs.mean(axis=2, keepdims=True) * color).prod(axis=0).mean(axis=1)
+
+
+def _pairs_of(count: int, part: MaskedImage) -> np.ndarray:
+    """Return the values (2, n, channels) to the left and to the right of some pixels."""
+    return part.data[np.unravel_index(crosses(part, count)[-2:], part.shape)].astype(float)
 
 
 def _corrections(
-    views: list[_View],
-    values: np.ndarray,
-    modes: Sequence[str],
-    objects: str,
-    width: float,
-    required: bool,
-) -> Iterator[tuple[RemoveShading, np.ndarray]]:
-    """Yield the step for each mode that can be used, and the sampled `values` after it."""
-    pairs = [(view, view.background(objects, width)) for view in views]
+    views: list[_View], values: np.ndarray, modes: Sequence[str], window: _Window, required: bool
+) -> Iterator[_Correction]:
+    """Yield the correction for each mode that can be used."""
+    pairs = [(view, view.background(window.objects, window.width)) for view in views]
     if required or np.median([view.color(field)[1] for view, field in pairs]) <= _MOST_HUE:
-        under = side_by_side([field.take(view.at) / view.unit for view, field in pairs])
+        pieces = [field.take(view.at) / view.unit for view, field in pairs]
+        under, span = side_by_side(pieces), _span(pieces)
+        depth = float(np.median([view.middle_depth(field) for view, field in pairs]))
         level = float(np.median(under[0]))
         for mode in [mode for mode in modes if mode == "subtract" or under.min() > 0] or modes:
-            step = RemoveShading(mode, objects, width, level)
-            yield step, corrected(values, under, level, mode, 1.0)
+            step = RemoveShading(mode, window.objects, window.width, level)
+            yield _Correction(step, corrected(values, under, level, mode, 1.0), span, depth)
 
 
-def _is_flat(values: np.ndarray, step: RemoveShading) -> bool:
-    """Tell whether most of the corrected values lie close to the background."""
-    heights = values if step.objects == "bright" else -values
-    low, middle, high = np.quantile(heights, [0.1, 0.5, 1 - OUTLIERS])
-    return bool(middle - low <= _FLAT * (high - low))
+def _least_gain(
+    objects: str, even: np.ndarray, span: float, middle_depth: float, two_gray_classes: bool
+) -> float:
+    """Return how many times better the classes must come out.
+
+    The background may be the subject if the image has no flat ground. It may also be if it is dark
+    in the middle, like a mole under hair: a lens darkens the rim of a view, and never its middle.
+    """
+    dark = objects == "dark"
+    low, median, high = np.quantile(-even[0] if dark else even[0], [_GROUND, 0.5, 1 - OUTLIERS])
+    height = high - low
+    if median - low <= _FLAT * height and not (dark and middle_depth > _DEEPEST_MIDDLE * height):
+        return _GAIN_ON_GROUND if two_gray_classes else _GAIN
+    return max(_GAIN, 1 + _GAIN_PER_RANGE * float(span / (height or 1)))
+
+
+def _span(backgrounds: list[np.ndarray]) -> float:
+    """Return a background's usual range within one image. Pooled images may differ by more."""
+    ends = [_GROUND / 2, 1 - _GROUND / 2]
+    return float(np.median([np.ptp(np.quantile(one[0], ends)) for one in backgrounds]))
 
 
 def _narrowest(
     views: list[_View], edges: np.ndarray, objects: Sequence[str], width: float | None
-) -> list[tuple[str, float, float]]:
-    """Return the objects, the width and the share of the edges that the background then holds.
+) -> list[_Window]:
+    """Return the best window, or one for each kind of objects if their costs are two steps apart
+    at most.
 
-    A wider window holds fewer edges, but follows the light less closely. Both kinds of objects are
-    returned if they do about equally well.
+    A wider window holds fewer edges, but follows the light less closely.
     """
     steps = np.hstack([np.ptp(view.scaled.take(view.at), axis=0) for view in views])
     # Squared, so that the many faint edges of noise and texture count for little.
     weights = edges**2 / ((edges**2).sum() or 1)
     thumbnail = views[0].thumbnail
     block = thumbnail.steps[np.array(thumbnail.valid.shape) > 1].min()
-    # A window must fit into the image a few times.
-    sides = [side for side in _WIDTHS if side <= max(thumbnail.valid.shape) / 2.5] or _WIDTHS[:1]
-    widths = [width] if width else [float(side * block) for side in sides]
-    best: dict[str, tuple[float, float, float]] = {}
+    fitting = [side for side in _WIDTHS if side <= _WIDEST * max(thumbnail.valid.shape)]
+    widths = [width] if width else [float(side * block) for side in fitting or _WIDTHS[:1]]
+    best: dict[str, _Window] = {}
     least = np.inf
     for (rank, each), kind in product(enumerate(widths), objects):
         if rank * _WIDTH_COST < least:
-            kept = np.hstack([np.ptp(v.envelope(kind, each).take(v.at), axis=0) for v in views])
+            scaled = [view.envelope(kind, each).take(view.at) for view in views]
+            kept = np.hstack([np.ptp(one, axis=0) for one in scaled])
             share = float(weights @ np.minimum(kept / np.where(steps, steps, 1), 1))
-            row = share + rank * _WIDTH_COST, each, share
-            best[kind], least = min(best.get(kind, row), row), min(least, row[0])
-    return [(kind, *row[1:]) for kind, row in best.items() if row[0] < least + _WIDTH_COST]
+            cost = share + rank * _WIDTH_COST
+            if kind not in best or cost < best[kind].cost:
+                pieces = list(map(_View.unscaled, views, scaled))
+                best[kind] = _Window(cost, kind, each, side_by_side(pieces), _span(pieces))
+                least = min(least, cost)
+    return [window for window in best.values() if window.cost < least + 2 * _WIDTH_COST]
 
 
-def _qualities(values: np.ndarray, edges: np.ndarray, n_classes: int) -> Iterator[Quality]:
+def _qualities(edges: np.ndarray, n_classes: int, values: np.ndarray) -> Iterator[Quality]:
     """Rate a quick split of values (1 + neighbors, n), as they are and on their square root."""
     x = ((values - values.min()) / (np.ptp(values) or 1))[None].astype(np.float32)
-    for scaled in (x, SquareRoot.of(Samples(x[:, 0]))[0](x)):
+    for root in (False, True):
+        scaled = Root.of(Samples(x[:, 0]))[0](x) if root else x
         samples = density_cells(Samples(scaled[:, 0]))[0] if np.ptp(scaled[:, 0]) else None
         if samples and len(samples) >= n_classes:
             centers = split_start(without_far(samples, OUTLIERS, n_classes), n_classes)
@@ -305,6 +385,6 @@ def _qualities(values: np.ndarray, edges: np.ndarray, n_classes: int) -> Iterato
             yield Quality(separation(samples, centers), agreement)
 
 
-def _score(qualities: Iterable[Quality]) -> float:
+def _score(quality: Quality | None) -> float:
     """The edges weigh more here than among fits, since shading may itself separate two classes."""
-    return max((one.contrast() * one.edge_agreement**2 for one in qualities), default=0.0)
+    return quality.contrast() * quality.edge_agreement**2 if quality else 0.0

@@ -17,9 +17,11 @@ from fcmseg.core.dataset import Parts
 from fcmseg.core.images import MaskedImage
 from fcmseg.image import Box
 
-# A thumbnail has one block for this many pixels, within these limits. A volume's are 4 times these.
+# A thumbnail has one block for this many pixels, within these limits. A volume's are larger.
 _PIXELS_A_BLOCK = 64
 _FEWEST_BLOCKS, _MOST_BLOCKS = 2**16, 2**19
+_MORE_IN_VOLUME = 4  # times
+_TRIED_SIDES = 1024  # lengths of a block, among which the thumbnail's shape is chosen
 _SLAB = 2**18  # pixels that are enlarged at a time
 
 
@@ -62,10 +64,10 @@ class Thumbnail:
 
 
 def _reduced_shape(whole: np.ndarray, lengths: np.ndarray) -> tuple[int, ...]:
-    more = 4 if whole.min() > 1 else 1
+    more = _MORE_IN_VOLUME if whole.min() > 1 else 1
     n_pixels = math.prod(whole.tolist())
     wanted = np.clip(n_pixels / _PIXELS_A_BLOCK, more * _FEWEST_BLOCKS, more * _MOST_BLOCKS)
-    sides = np.geomspace(1, lengths.max(), 1024)[:, None]
+    sides = np.geomspace(1, lengths.max(), _TRIED_SIDES)[:, None]
     shapes = np.clip(np.rint(lengths / sides), 1, whole)
     return tuple(map(int, shapes[np.argmax(shapes.prod(axis=1) <= wanted)]))
 
@@ -126,6 +128,15 @@ def window_maximum(array: np.ndarray, window: Sequence[int]) -> np.ndarray:
                 padded, span = np.maximum(padded[:-shift], padded[shift:]), span + shift
             array = padded.swapaxes(0, axis)
     return array
+
+
+def window_mean(array: np.ndarray, valid: np.ndarray, window: Sequence[int]) -> np.ndarray:
+    """Return the mean of the valid elements in a box around each element, or 0 if it has none."""
+    if not valid.all():
+        sums = window_sum(np.where(valid, array, 0), window)
+        return sums / np.maximum(window_sum(valid, window), 1)
+    counts = (window_sum(np.ones(n), [side]) for n, side in zip(array.shape, window, strict=True))
+    return window_sum(array, window) / math.prod(np.ix_(*counts))
 
 
 def window_sum(array: np.ndarray, window: Sequence[int]) -> np.ndarray:

@@ -9,7 +9,7 @@ from skimage.filters import threshold_otsu
 from fcmseg.cluster.candidates import split_start
 from fcmseg.cluster.quality import Neighborhoods, edge_agreement, separation
 from fcmseg.cluster.samples import Samples
-from fcmseg.cluster.tone import SquareRoot
+from fcmseg.cluster.tone import Root
 
 NOISE = np.random.default_rng(0).normal(size=100_000)
 
@@ -51,8 +51,14 @@ def test_the_start_ignores_the_order_of_the_samples(seed, n_classes, n_features)
     np.testing.assert_allclose(np.sort(first, axis=0), np.sort(second, axis=0), atol=1e-6)
 
 
-def test_the_square_root_turns_back_along_its_line():
+@pytest.mark.parametrize("degree", [2, 3])
+def test_a_root_turns_back_along_its_line(degree):
     x = (np.outer([1, 2, -1], np.linspace(0, 1, 50)) + 3).astype(np.float32)
-    root, share = SquareRoot.of(Samples(x))
+    root, share = Root.of(Samples(x), degree)
     assert share == pytest.approx(1)
     np.testing.assert_allclose(root.inverse(root(x).T), x.T, atol=1e-5)
+
+
+def test_only_a_dark_image_gets_the_cube_root():
+    skewed = np.random.default_rng(0).lognormal(size=(1, 1000))
+    assert [Root.of(Samples(x), None)[0].degree for x in (skewed, -skewed)] == [3, 2]

@@ -194,7 +194,7 @@ def test_dim_objects_are_kept_beside_bright_ones(color, tmp_path):
     result = fcmseg.segment(image, 2)
     linear = fcmseg.segment(image, 2, method=Spatial(tone="linear"))
     assert dice(result.labels, truth, 2) > 0.9 > dice(linear.labels, truth, 2)
-    assert result.notes[-1] == "clustered the square root of the brightness"
+    assert result.notes[-1] == "clustered the cube root of the brightness"
     means = [image[truth == label].mean(axis=0).max() for label in (1, 2)]
     assert result.centers.max(axis=1) == pytest.approx(means, rel=0.15)
     result.model.save(tmp_path / "model.json")
@@ -252,7 +252,8 @@ def test_tied_fits_get_a_warning():
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("nuclei-u2os", 0.93), ("nuclei-3t3", 0.85), ("pages", 0.86)]
+    ("name", "least"),
+    [("nuclei-u2os", 0.945), ("nuclei-3t3", 0.85), ("pages", 0.86), ("sem-superalloy", 0.87)],
 )
 def test_real_lab_images(data, name, least):
     scores = []
@@ -268,3 +269,18 @@ def test_hot_pixels_take_no_class_in_several_channels(n_channels):
     image = phantoms.with_noise(levels[TRUTH], 0.15)
     image[np.random.default_rng(1).random(TRUTH.shape) < 0.0025] = 300
     assert accuracy(image, channel_axis=-1) > 0.995
+
+
+def test_a_class_of_blurred_edges_gives_a_warning():
+    blurred = ndimage.gaussian_filter(100.0 * phantoms.blobs(0.3), 1.5)
+    image = phantoms.with_noise(blurred, 1)
+    with pytest.warns(fcmseg.FitWarning, match="only their blur"):
+        fcmseg.segment(image, 3)
+    assert not fcmseg.segment(image, 2).warnings
+
+
+def test_colors_without_a_valley_give_a_warning():
+    field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 200)), 2)
+    flat = np.tanh(0.5 * field / field.std())[..., None]
+    with pytest.warns(fcmseg.FitWarning, match="one peak"):
+        fcmseg.segment((128 + flat * [60, 20, -60]).astype(np.uint8), 2)

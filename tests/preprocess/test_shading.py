@@ -94,6 +94,24 @@ def test_a_large_object_is_no_background(gray):
     assert dice(labels == 1, patch) > (0.85 if gray else 0.9)
 
 
+@pytest.mark.parametrize("gray", [False, True])
+def test_hair_does_not_make_a_large_object_the_background(gray):
+    image, patch = lesion()
+    rng, (y, x), hair = np.random.default_rng(0), np.indices(patch.shape) - 100, 0.0
+    for angle, offset in zip(rng.uniform(0, np.pi, 9), rng.uniform(-80, 80, 9), strict=True):
+        hair = np.maximum(hair, np.exp(-((x * np.cos(angle) + y * np.sin(angle) - offset) ** 2)))
+    image = image * np.exp(-hair[..., None])
+    result = fcmseg.segment(image.mean(axis=2) if gray else image.astype(np.uint8), 2)
+    assert result.model.method.shading == "none"
+    assert dice(result.labels == 1, patch) > 0.8
+
+
+def test_noise_in_the_colors_does_not_hide_uneven_light():
+    image, blobs = vignetted()
+    noisy = phantoms.with_noise(image[..., None] * np.array([1, 0.9, 0.8]), 8).clip(0, 255)
+    assert dice(fcmseg.segment(noisy.astype(np.uint8), 2).labels == 2, blobs) > 0.9
+
+
 @pytest.mark.parametrize(
     ("image", "n_classes"),
     [

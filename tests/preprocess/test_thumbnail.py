@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from fcmseg.core.dataset import InMemory
 from fcmseg.core.images import MaskedImage
-from fcmseg.preprocess.thumbnail import Thumbnail, enlarged, window_maximum, window_sum
+from fcmseg.preprocess.thumbnail import Thumbnail, enlarged, window_maximum, window_mean, window_sum
 
 
 @given(st.tuples(*[st.integers(1, 12)] * 3), st.tuples(*[st.integers(0, 9)] * 3))
@@ -17,6 +17,10 @@ def test_window_filters(shape, radii):
     assert np.array_equal(window_maximum(array, window), expected)
     sums = ndimage.uniform_filter(array, window, mode="constant") * np.prod(window)
     np.testing.assert_allclose(window_sum(array, window), sums)
+    for valid in (array >= 0, array > 0.5):
+        means = window_mean(array, valid, window)
+        totals = window_sum(array * valid, window)
+        np.testing.assert_allclose(means * window_sum(valid, window), totals, atol=1e-9)
 
 
 def test_a_ramp_survives_reducing_and_enlarging():
