@@ -93,7 +93,7 @@ class FindBrain(Step):
             return self._without_atlas(part, f"it does not fit the brain atlas ({fit})")
         doubt = (
             f"this is a head, but its tissues do not fit the atlas ({fit}), as with heavy noise or "
-            "damaged values. The brain mask follows the skull alone, and the classes cannot be "
+            "damaged values. The brain mask follows only bone and skin, and the classes cannot be "
             "trusted as tissues" + "; nor could the contrast be checked" * bool(self.contrast)
         )
         return _without_tissues(_inside(part, head.by_skull), doubt)

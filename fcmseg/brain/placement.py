@@ -55,10 +55,10 @@ def place_atlas(scan: Volume) -> Placement:
 
 
 def place_by_skull(scan: Volume) -> Placement:
-    """Register the atlas to a whole head by its bone alone. The scan's axes are trusted."""
-    gaps, model = _dark_gaps(scan), _skull_model()
+    """Register the atlas to a whole head by its bone and outline. The scan's axes are trusted."""
+    coarse, gaps, model = _silhouette(scan), _dark_gaps(scan), _skull_model()
     soft, few = gaps.reduced(3, 3), model.subset(1000)
-    starts = [refine(soft, few, start, 30) for start in _upright_starts(_silhouette(scan))]
+    starts = [refine(soft, few, start, 30) for start in _upright_starts(coarse)]
     best = max(starts, key=lambda start: _gain(gaps, start, model, 0))
     best = refine(gaps, model, best, 3)
     # Any object with a dark rind has a shell. Only a head has the bones and sinuses under it.
@@ -67,7 +67,9 @@ def place_by_skull(scan: Volume) -> Placement:
     shells = np.exp(-0.5 * ((depth - np.arange(-18, 8, 5)[:, None]) / 3) ** 2)
     rinds = np.vstack(shells[:, None] * np.vstack([np.ones_like(depth), x, x**2, x * x[[1, 2, 0]]]))
     model = PointModel(model.points, np.vstack([rinds, model.regressors[0]]))
-    return _from_atlas(best, _gain(gaps, best, model, len(rinds)))
+    # A thin vault leaves no gap to go by, and a thick scalp misleads the outline. So both count.
+    by_outline = refine(coarse, _head_model(), best, 30)
+    return _from_atlas((best + by_outline) / 2, _gain(gaps, best, model, len(rinds)))
 
 
 def clipped(scan: Volume, share: float) -> Volume:
