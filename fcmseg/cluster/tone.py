@@ -16,7 +16,7 @@ from fcmseg.cluster.samples import Samples
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
 
 _DARKEST = 0.002  # of the samples lie below black, so that a few dead pixels do not set it
-_DARK = 1 / 4  # of the range; the ground of fluorescent nuclei lies under this, and paper does not
+_DARK = 1 / 32  # of the range; the ground of clean fluorescence lies under this, and haze does not
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,5 +60,5 @@ def test_a_root_turns_back_along_its_line(degree):
 
 
 def test_only_a_dark_image_gets_the_cube_root():
-    skewed = np.random.default_rng(0).lognormal(size=(1, 1000))
+    skewed = np.random.default_rng(0).lognormal(0, 2, (1, 1000))
     assert [Root.of(Samples(x), None)[0].degree for x in (skewed, -skewed)] == [3, 2]
