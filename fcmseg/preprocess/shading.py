@@ -10,8 +10,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import chain, product
+from functools import cache, cached_property, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -255,17 +255,20 @@ def find_shading(
     rate = partial(_qualities, edges, n_classes or 2)
     # A quick split may miss one class, so other counts may explain the image as it is.
     counts = sorted({max(n_classes - 1, 2), n_classes}) if n_classes else [2, 3, 4]
-    plain = chain.from_iterable(_qualities(edges, each, values) for each in counts)
-    first = next(plain, None)
-    if not required and (first is None or first.separation > _CLEAR):
+    plain = cache(lambda count: list(_qualities(edges, count, values)))
+    if not required and (not plain(counts[0]) or plain(counts[0])[0].separation > _CLEAR):
         return None
+
+    def beats_plain(score: float) -> bool:
+        return score > 0 and all(_score(one) < score for each in counts for one in plain(each))
+
     two_gray = n_classes == 2 and any(view.thumbnail.values.shape[-1] == 1 for view in views)
 
     def promising(window: _Window) -> bool:
         """Judge the bare envelope, with room to spare. That saves making most backgrounds."""
         even = values - window.envelope
         gain = _least_gain(window.objects, even, window.span, 0, two_gray)
-        return any(_score(one) * _GAIN > _score(first) * gain for one in rate(even))
+        return any(beats_plain(_score(one) * _GAIN / gain) for one in rate(even))
 
     rated = [
         (max(map(_score, rate(one.even)), default=0), one)
@@ -275,10 +278,9 @@ def find_shading(
     ]
     if not rated:
         return None
-    score, (step, under, even, depth) = max(rated, key=lambda row: row[0])
-    bar = score / _least_gain(step.objects, under, even, depth, two_gray)
-    better = score > 0 and all(_score(one) < bar for one in chain([first], plain))
-    return step if required or better else None
+    score, best = max(rated, key=lambda row: row[0])
+    gain = _least_gain(best.step.objects, best.even, best.span, best.middle_depth, two_gray)
+    return best.step if required or beats_plain(score / gain) else None
 
 
 def _least_hue(image: Parts, count: int) -> float:
@@ -385,6 +387,6 @@ def _qualities(edges: np.ndarray, n_classes: int, values: np.ndarray) -> Iterato
             yield Quality(separation(samples, centers), agreement)
 
 
-def _score(quality: Quality | None) -> float:
+def _score(quality: Quality) -> float:
     """The edges weigh more here than among fits, since shading may itself separate two classes."""
-    return quality.contrast() * quality.edge_agreement**2 if quality else 0.0
+    return quality.contrast() * quality.edge_agreement**2
