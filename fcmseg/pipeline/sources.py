@@ -176,7 +176,8 @@ def load_dataset(
 
 def find_foreground(images: Dataset, method: Method) -> Dataset:
     """Run the method's foreground steps, and crop each image to what they leave."""
-    return images.each(lambda image: image.run(method.steps, "foreground").cropped())
+    steps = method.steps  # All passes share them, so a step can remember what was slow to find.
+    return images.each(lambda image: image.run(steps, "foreground").cropped())
 
 
 def normalize(images: Dataset, method: Method, features: Features) -> Dataset:

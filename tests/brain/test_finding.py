@@ -1,10 +1,13 @@
 """From a whole head to a brain mask, and the scans that must not get tissue names."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import fcmseg
+from fcmseg.brain import finding
 
 UNNAMED = ("class 1", "class 2", "class 3")
 
@@ -94,6 +97,12 @@ def test_the_whole_head_is_kept_on_request(head, nifti, true_mask, options):
     found = fcmseg.segment(nifti(head.values), **options)
     assert found.class_names[:3] == UNNAMED
     assert np.count_nonzero(found.labels) > 1.5 * true_mask.sum()
+
+
+def test_a_pooled_fit_places_the_atlas_once_on_a_scan(nifti, monkeypatch):
+    monkeypatch.setattr(finding, "place_atlas", spy := Mock(wraps=finding.place_atlas))
+    fcmseg.fit([nifti(made_organ("knee"), np.diag([4, 4, 4, 1]))] * 2)
+    assert spy.call_count == 1
 
 
 def test_a_slice_with_its_skull_is_refused(head):
