@@ -187,7 +187,7 @@ def test_fits_survive_threads_and_fork(photo):
         {"init": [[1, 2, 3]]},
         {"max_iter": 0},
         {"n_threads": 0},
-        {"contrast": "flair"},
+        {"contrast": "dwi"},
         {"sample_weight": -np.ones((400, 600))},
     ],
     ids=lambda options: next(iter(options)),

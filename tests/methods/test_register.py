@@ -120,7 +120,7 @@ def test_an_entry_point_makes_it_known_to_the_command(tmp_path, monkeypatch):
 
 def test_a_model_of_an_unregistered_method_says_what_to_do(tmp_path):
     fcmseg.fit([IMAGE], method=Leveled()).save(tmp_path / "model.json")
-    with pytest.raises(ValueError, match=r"'leveled' is unknown; first import .*register"):
+    with pytest.raises(ValueError, match=r"'leveled' is unknown .*; first import .*register"):
         fcmseg.load_model(tmp_path / "model.json")
 
 
