@@ -7,10 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
-from measuring import KMEANS_SCRIPT, command, process, versus
+from measuring import command, process, versus
 
 N_PHOTOS = 200
 N_PHOTOS_FOR_PEER = 10
+THRESHOLD_SCRIPT = """
+import sys, numpy as np, PIL.Image
+from skimage.filters import threshold_multiotsu
+gray = np.asarray(PIL.Image.open(sys.argv[1]).convert("L"))
+labels = np.digitize(gray, threshold_multiotsu(gray, 3)).astype(np.uint8)
+PIL.Image.fromarray(labels).save(sys.argv[2])
+"""
 
 
 def many_photos(data):
@@ -45,17 +52,27 @@ def _scikit_fuzzy(photo, folder):
     return time.perf_counter() - start
 
 
-def large_photo(data):
-    """A mosaic, since an enlarged photo would be smoother than a real one."""
-    mosaic, photos = PIL.Image.new("RGB", (4000, 3000)), sorted(data.glob("bsds500-val/*.jpg"))
+def mosaic(photos):
+    """A 12 MP photo, tiled since an enlarged one would be smoother than a real one."""
+    whole = PIL.Image.new("RGB", (4000, 3000))
     wide = [tile for tile in map(PIL.Image.open, photos) if tile.size == (481, 321)]
     for index in range(90):
-        mosaic.paste(wide[index % len(wide)], (481 * (index % 9), 321 * (index // 9)))
+        whole.paste(wide[index % len(wide)], (481 * (index % 9), 321 * (index // 9)))
+    return whole
+
+
+def one_photo(data):
+    photos = sorted(data.glob("bsds500-val/*.jpg"))
     with tempfile.TemporaryDirectory() as folder:
-        mosaic.save(path := Path(folder) / "large.jpg", quality=92)
-        ours = min(command(path, f"{folder}/{index}")[0] for index in range(2))
-        peer = min(process("-c", KMEANS_SCRIPT, 3, folder, path)[0] for _ in range(2))
-    yield versus("12 MP JPEG, default outputs, s", ours, "read, KMeans, save labels", peer)
+        mosaic(photos).save(large := Path(folder) / "large.jpg", quality=92)
+        for case, path in (("481x321 JPEG", photos[0]), ("12 MP JPEG", large)):
+            ours, megabytes = min(command(path, f"{folder}/{path.stem}{n}") for n in range(5))
+            peer, _ = min(
+                process("-c", THRESHOLD_SCRIPT, path, f"{folder}/peer.png") for _ in range(5)
+            )
+            yield versus(f"{case}, default outputs, s", ours, "threshold script", peer)
+        _, alone = command(large, f"{folder}/labels", "--save", "labels")
+    yield versus("12 MP JPEG, labels alone, peak MB", alone, "default outputs", megabytes)
 
 
 def imports(data):
@@ -67,4 +84,4 @@ def imports(data):
     yield versus("import fcmseg, s", best("-c", "import fcmseg"), "import numpy", peer)
 
 
-PARTS = (many_photos, large_photo, imports)
+PARTS = (many_photos, one_photo, imports)

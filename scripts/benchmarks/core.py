@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import faiss
 import numpy as np
@@ -17,6 +18,7 @@ from fcmseg.cluster.samples import Samples
 from fcmseg.runtime.threads import using_threads
 
 C = 5
+HEAD = Path(__file__).parents[2] / "sample_images" / "head_t1.nii.gz"
 PHOTOS = {0.5: "astronaut", 2: "rocket", 12: "coffee"}
 START_UP = "import numpy, fcmseg; fcmseg.segment(numpy.random.default_rng(0).random((300, 300, 3)))"
 
@@ -86,6 +88,26 @@ def sweeps():
     yield versus("sweep, two threads, s", sweep(2, 2), "one thread", sweep(2, 1))
 
 
+def threads():
+    """Whole calls on one thread and on two, and on two while other programs fill both cores."""
+    jobs = {
+        "fcm, 12 MP": partial(fcmseg.segment, photo(12, "coffee"), C, method="fcm"),
+        "spatial, 12 MP": partial(fcmseg.segment, photo(12, "coffee"), C),
+        "mri, a head": partial(fcmseg.segment, HEAD),
+    }
+    for case, job in jobs.items():
+        job()
+        two, one = (seconds(partial(job, n_threads=n), 3) for n in (2, 1))
+        yield versus(f"{case}, two threads, s", two, "one thread", one)
+        others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+        try:
+            busy = seconds(partial(job, n_threads=2), 3)
+        finally:
+            for other in others:
+                other.kill()
+        yield versus(f"{case}, idle cores, s", two, "busy cores", busy)
+
+
 def memory():
     image = photo(2, floating=True)
     pixels = image.size / 3
@@ -105,4 +127,4 @@ def start_up():
         yield versus("start-up, cached, s", seconds(start, 3), "first run", first)
 
 
-PARTS = (hard_peers, sweeps, memory, start_up, fuzzy_peer)
+PARTS = (hard_peers, sweeps, threads, memory, start_up, fuzzy_peer)
