@@ -32,29 +32,18 @@ def coffee():
     return fcmseg.segment(SAMPLES / "coffee.png", 5)
 
 
-@cache
-def phantom(method="spatial"):
-    return fcmseg.segment(SAMPLES / "phantom.png", method=method)
-
-
 def readme():
     """Inputs above, results below."""
     photo, colors = fcmseg.segment(SAMPLES / "coffee.png", 5, method="regions"), label_colors()
     axial = orthogonal_planes(brain().image, brain().labels)[0]
     scan, tissues = axial.cut(brain().image.data), axial.cut_maps(brain().memberships)
-    # Each half of the phantom shows one method.
-    left = np.indices(phantom().labels.shape)[1] < phantom().labels.shape[1] // 2
-    halves = colors[np.where(left, phantom("fcm").labels, phantom().labels)]
-    halves[:, left[0].sum() - 1 : left[0].sum() + 1] = 255
+    nuclei = fcmseg.segment(SAMPLES / "nuclei.png", 2)
+    objects = nuclei.objects(2)
+    tints = np.where(objects.labels > 0, 1 + objects.labels % 9, 0)
     columns = [
+        ("raw T1 head", scan, "CSF, GM and WM", (tissues @ colors[1:4]).astype("u1")),
+        ("dim and bright nuclei", nuclei.image.data, f"{len(objects)} objects", colors[tints]),
         ("photo", photo.image.data, "regions", photo.overlay(alpha=0.55)),
-        ("noisy image", phantom().image.data, "plain FCM | spatial", halves),
-        (
-            "MRI of a head",
-            scan,
-            "CSF, gray and white matter",
-            (tissues @ colors[1:4]).astype(np.uint8),
-        ),
     ]
     widths = [shown.shape[1] / shown.shape[0] for _, shown, _, _ in columns]
     figure = Figure(figsize=(2.6 * sum(widths), 5.75), layout="constrained")

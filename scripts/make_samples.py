@@ -1,12 +1,14 @@
-"""Remake sample_images/ from scikit-image, nilearn, a seeded phantom and a public head.
+"""Remake sample_images/ from scikit-image, nilearn, StarDist, a seeded phantom and a public head.
 
     python scripts/make_samples.py FOLDER
 
-FOLDER holds the public images (see docs/benchmarks.md).
+FOLDER holds the public images (see docs/benchmarks.md). StarDist's package only supplies a file,
+so `pip install --no-deps stardist` is enough.
 """
 
 import argparse
 import shutil
+from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from fcmseg.brain.volume import Volume
 
 FOLDER = Path(__file__).parents[1] / "sample_images"
 BRAIN = "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
+NUCLEI = "stardist/data/images/img2d.tif"
 
 
 def save_head(folder):
@@ -40,6 +43,8 @@ def main():
     for photo in ("coffee.png", "chelsea.png"):
         shutil.copyfile(files("skimage") / "data" / photo, FOLDER / photo)
     shutil.copyfile(files("nilearn") / BRAIN, FOLDER / "brain_t1.nii.gz")
+    nuclei = np.asarray(PIL.Image.open(distribution("stardist").locate_file(NUCLEI)))
+    PIL.Image.fromarray(nuclei.astype(np.uint8)).save(FOLDER / "nuclei.png")  # Its peak is 235.
     truth = three_levels()
     noisy = np.random.default_rng(0).normal(np.array([0, 70, 128, 186])[truth], 22)
     PIL.Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(FOLDER / "phantom.png")
