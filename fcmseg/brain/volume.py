@@ -42,6 +42,15 @@ class Volume:
         """Interpolate at world coordinates (3, n)."""
         return interpolate(self.values, transformed(np.linalg.inv(self.affine), points))
 
+    def around(self, points: np.ndarray) -> Volume:
+        """Crop to the voxels that are needed to interpolate at world coordinates (3, n)."""
+        indices = transformed(np.linalg.inv(self.affine), points)
+        first = indices.min(axis=1).clip(0, np.array(self.values.shape) - 1).astype(int)
+        ends = np.maximum(indices.max(axis=1).astype(int), first) + 2
+        shift = np.eye(4)
+        shift[:3, 3] = first
+        return Volume(self.values[tuple(map(slice, first, ends))], self.affine @ shift)
+
     def covers(self, points: np.ndarray) -> np.ndarray:
         """Tell which world coordinates (3, n) lie in the field of view."""
         indices = transformed(np.linalg.inv(self.affine), points) + 0.5

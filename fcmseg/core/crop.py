@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,7 +45,7 @@ class Canvas:
 
     def put(self, array: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
         """Move maps (..., Z, Y, X) from the canvas back onto an image of this shape."""
-        whole = np.zeros(array.shape[:-3] + shape, array.dtype)
+        whole = _lazy_zeros(array.shape[:-3] + shape, array.dtype)
         if fill:
             whole.fill(fill)
         maps = list(np.ndindex(array.shape[:-3]))
@@ -73,6 +74,16 @@ class Canvas:
     def _take_map(self, array: np.ndarray) -> np.ndarray:
         first, last = (0, 1, 2), (-3, -2, -1)
         return np.moveaxis(self._take(np.moveaxis(array, last, first)), first, last)
+
+
+def _lazy_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Return zeros whose pages take time and memory only once they are written.
+
+    NumPy asks for huge pages, so that writing a brain into its zeros would touch the whole head.
+    """
+    count = math.prod(shape)
+    pages = mmap.mmap(-1, max(count * dtype.itemsize, 1), access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, dtype, count).reshape(shape)
 
 
 def used_slices(mask: np.ndarray) -> list[np.ndarray]:

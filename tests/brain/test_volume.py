@@ -17,6 +17,14 @@ def test_interpolation_is_scipys(shape, seed):
 
 
 @given(shapes, st.integers(0, 99))
+def test_a_crop_around_points_keeps_their_values(shape, seed):
+    rng = np.random.default_rng(seed)
+    volume = Volume(rng.random(shape), np.diag([2, -1, 3, 1]))
+    points = rng.uniform(-9, 20, (3, 1)) + rng.uniform(-4, 4, (3, 5))
+    np.testing.assert_allclose(volume.around(points).at(points), volume.at(points), atol=1e-5)
+
+
+@given(shapes, st.integers(0, 99))
 def test_a_grid_is_its_points(shape, seed):
     rng = np.random.default_rng(seed)
     scan = Volume(rng.random((6, 7, 8)), np.diag([2, -1, 1.5, 1]))
