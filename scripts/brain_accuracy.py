@@ -12,12 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from accuracy import ants, dice, load, shown
+from accuracy import ants, dice, load, plain, shown
 from scipy import ndimage
 
 import fcmseg
@@ -50,11 +51,12 @@ def change(new, old):
 
 
 def tissues(arguments):
-    scores, volumes, true_volumes = {}, {}, {}
+    scores, peer, volumes, true_volumes = {}, {}, {}, {}
     for path in sorted((arguments.folder / "brains/expert").glob("*_t1.nii.gz")):
         name, result = path.name[:4], fcmseg.segment(path)
         truth = load(path.with_name(f"{name}_tissues.nii.gz"))
         scores[name], volumes[name] = dice(result.labels, truth)[1:], gm_and_wm(result)
+        peer[name] = dice(plain(path, mask=result.labels > 0).labels, truth)[1:]
         true_volumes[name] = np.array([(truth == label).sum() for label in (2, 3)])
     for part, names in {
         "design": DESIGN,
@@ -64,6 +66,8 @@ def tissues(arguments):
         found = np.array([scores[name] for name in names])
         gm, wm = found.mean(axis=0)
         yield f"GM / WM Dice, {part}", f"{gm:.3f} / {wm:.3f}; lowest GM {found[:, 0].min():.3f}"
+        gm, wm = np.mean([peer[name] for name in names], axis=0)
+        yield f"Plain FCM in the same mask, {part}", f"{gm:.3f} / {wm:.3f}"
     ours, theirs = ([pair[0] for pair in table.values()] for table in (volumes, true_volumes))
     yield "GM volume against the experts'", f"r = {np.corrcoef(ours, theirs)[0, 1]:.3f}"
     for first, second in RESCANS:
@@ -142,16 +146,18 @@ def lesions(arguments):
 def timing(arguments):
     path = arguments.folder / "brains/head-1mm/t1.nii.gz"
     result = fcmseg.segment(path)  # This also compiles the kernels.
+    warm = min(timeit.repeat(lambda: fcmseg.segment(path), number=1, repeat=3))
+    yield "A raw 1 mm head, the whole call with reading", f"{warm:.1f} s"
     start = time.perf_counter()
     kilobytes = int(subprocess.check_output([sys.executable, "-c", TIMED, path]))
     seconds = time.perf_counter() - start
-    yield "A raw 1 mm head, in a new process", f"{seconds:.1f} s, {kilobytes / 1e6:.2f} GB"
+    yield "The same in a new process", f"{seconds:.1f} s, {kilobytes / 1e6:.2f} GB"
     if arguments.ants:
         with tempfile.TemporaryDirectory() as folder:
             brain = nib.Nifti1Image(result.image.data * (result.labels > 0), result.image.affine)
             nib.save(brain, stripped := Path(folder) / "brain.nii")
             theirs = ants(arguments.ants, stripped)[1]
-        yield "ANTs on the stripped brain", f"{theirs:.0f} s ({theirs / seconds:.0f}x)"
+        yield "ANTs on the stripped brain", f"{theirs:.0f} s ({theirs / warm:.0f}x the call)"
 
 
 PARTS = {part.__name__: part for part in (tissues, masks, damaged, changes, brainweb, lesions)} | {

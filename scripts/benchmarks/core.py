@@ -57,23 +57,12 @@ def hard_peers():
 
 
 def fuzzy_peer():
-    """A whole fit takes it many minutes on 12 MP, so the larger sizes are extrapolated.
-
-    Its stop rule tightens with the size, so the iterations on a small copy are a lower bound.
-    """
-    for size, name in PHOTOS.items():
-        for floating in (False, True):
-            image, case = (
-                photo(size, name, floating),
-                f"{size} MP {'float' if floating else '8-bit'}",
-            )
-            if size < 1:
-                label, peer = "scikit-fuzzy", seconds(partial(scikit_fuzzy, image), 0.1)
-            else:
-                one, two = (seconds(partial(scikit_fuzzy, image, n), 0.1) for n in (1, 2))
-                label = "scikit-fuzzy (extrapolated)"
-                peer = (two - one) * scikit_fuzzy(photo(0.03, name, floating))
-            yield versus(f"fcm, raw, {case}, s", seconds(ours(image, "fcm"), 1), label, peer)
+    """It takes minutes on the larger photos, and single iterations are too uneven to add up."""
+    for floating in (False, True):
+        image = photo(0.5, PHOTOS[0.5], floating)
+        peer = seconds(partial(scikit_fuzzy, image), 0.1)
+        case = f"fcm, raw, 0.5 MP {'float' if floating else '8-bit'}, s"
+        yield versus(case, seconds(ours(image, "fcm"), 1), "scikit-fuzzy", peer)
 
 
 def sweeps():
