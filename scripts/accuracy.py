@@ -41,11 +41,14 @@ def scan(values, size=1):
     return nib.Nifti1Image(values.astype(np.float32), np.diag([size, size, size, 1]))
 
 
+def overlap(first, second):
+    return 2 * (first & second).sum() / max(first.sum() + second.sum(), 1)
+
+
 def dice(labels, truth):
     """For each class of the truth, where that is not 0. Labels are not rematched."""
     labels, truth = labels[truth > 0], truth[truth > 0]
-    pairs = [(labels == k, truth == k) for k in np.unique(truth)]
-    return np.array([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in pairs])
+    return np.array([overlap(labels == k, truth == k) for k in np.unique(truth)])
 
 
 def shown(scores):

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from accuracy import ants, dice, load, plain, shown
+from accuracy import ants, dice, load, overlap, plain, shown
 from scipy import ndimage
 
 import fcmseg
@@ -30,10 +30,6 @@ import resource, sys, fcmseg
 fcmseg.segment(sys.argv[1])
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
-
-
-def overlap(first, second):
-    return 2 * (first & second).sum() / max(first.sum() + second.sum(), 1)
 
 
 def gm_and_wm(result, inside=...):

@@ -13,6 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from accuracy import overlap
 from PIL import Image
 from scipy import ndimage
 from skimage.draw import line
@@ -54,8 +55,7 @@ def strokes(truth, seed, count=6, length=21):
 def dice(labels, truth, n_classes=2):
     """Return the Dice of class 2 if there are two classes, and else the mean of those present."""
     classes = [2] if n_classes == 2 else np.unique(truth)
-    pairs = [(labels == number, truth == number) for number in classes]
-    return np.mean([2 * np.sum(a & b) / (a.sum() + b.sum()) for a, b in pairs])
+    return np.mean([overlap(labels == number, truth == number) for number in classes])
 
 
 def ours(image, markers):

@@ -79,9 +79,10 @@ def sweeps():
 
 def threads():
     """Whole calls on one thread and on two, and on two while other programs fill both cores."""
+    image = photo(12, "coffee")
     jobs = {
-        "fcm, 12 MP": partial(fcmseg.segment, photo(12, "coffee"), C, method="fcm"),
-        "spatial, 12 MP": partial(fcmseg.segment, photo(12, "coffee"), C),
+        "fcm, 12 MP": partial(fcmseg.segment, image, C, method="fcm"),
+        "spatial, 12 MP": partial(fcmseg.segment, image, C),
         "mri, a head": partial(fcmseg.segment, HEAD),
     }
     for case, job in jobs.items():
