@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.threads import parallel_map
 
 NO_WEIGHTS = np.empty(0, np.float32)
 
@@ -75,12 +75,11 @@ def histogram(samples: Samples) -> np.ndarray:
     n_pieces = min(8, n // 2**19 + 1)  # fixed by the data, not by the thread count
     bins = np.zeros((n_pieces, N_BINS, 2))
 
-    def count(first: int, end: int) -> None:
-        for piece in range(first, end):
-            span = slice(n * piece // n_pieces, n * (piece + 1) // n_pieces)
-            add_to_histogram(samples.x[0, span], weights[span], bins[piece])
+    def count(piece: int) -> None:
+        span = slice(n * piece // n_pieces, n * (piece + 1) // n_pieces)
+        add_to_histogram(samples.x[0, span], weights[span], bins[piece])
 
-    in_parallel(count, n_pieces)
+    parallel_map(count, range(n_pieces))
     return bins.sum(axis=0) if n_pieces > 1 else bins[0]
 
 

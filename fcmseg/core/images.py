@@ -14,12 +14,12 @@ from fcmseg.cluster.samples import Samples
 from fcmseg.core.chunks import Chunk
 from fcmseg.image import Box, Image, both_valid, is_gray, usual_top
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.threads import parallel_map
 
 # The indices of some pixels: one array for each of Z, Y and X.
 Indices = tuple[np.ndarray, ...]
 
-_BLOCK = 2**16  # pixels converted at a time, so that temporaries stay in the cache
+_BLOCK = 2**18  # values converted at a time, so that temporaries stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +191,8 @@ def _stratified(total: int, count: int, first: int, last: int) -> np.ndarray:
 def _has_gaps(array: np.ndarray | None) -> bool:
     if array is None or array.dtype.kind != "f":
         return False
-    return not (np.isfinite(array.min(initial=0)) and np.isfinite(array.max(initial=0)))
+    ends = np.min, np.max
+    return not np.isfinite(parallel_map(lambda end: end(array, initial=0), ends)).all()
 
 
 def _finite(array: Any) -> np.ndarray:
@@ -239,7 +240,10 @@ class FeatureImage:
 
 def values_at(planes: np.ndarray, at: Sequence[np.ndarray]) -> np.ndarray:
     """Return the features (p, n) of the pixels with these indices along Z, Y and X."""
-    return planes[:, at[0], at[1], at[2]]
+    if not planes.flags.c_contiguous:
+        return planes[:, *at]
+    flat = np.ravel_multi_index(tuple(at), planes.shape[1:])
+    return planes.reshape(len(planes), -1).take(flat, axis=1)  # several times as fast
 
 
 def to_planes(
@@ -251,8 +255,10 @@ def to_planes(
     narrow = values.dtype.itemsize <= 2 or values.dtype == np.float32
     # Wider types are centered before they are narrowed, or a large offset would swallow them.
     work = np.float32 if narrow and _fits_float32(scale) else np.float64
-    offsets, scales = (np.broadcast_to(a, p).astype(work) for a in (offset, scale))
-    rows = max(1, _BLOCK // width)
+    offsets, scales = (
+        np.broadcast_to(a, p).astype(work).reshape(p, 1, 1, 1) for a in (offset, scale)
+    )
+    rows = max(1, _BLOCK // (p * width))
     slices = max(1, rows // height)
     blocks = [
         np.s_[z : z + slices, y : y + rows]
@@ -260,19 +266,18 @@ def to_planes(
         for y in range(0, height, rows)
     ]
 
-    def convert(first: int, end: int) -> None:
+    def convert(block: Box) -> None:
         with np.errstate(all="ignore"):  # excluded pixels may hold anything
-            for block in blocks[first:end]:
-                for f in range(p):
-                    out = planes[f][block]
-                    part = out if work is np.float32 else np.empty(out.shape)
-                    part[...] = values[block][..., f]
-                    part -= offsets[f]
-                    np.divide(part, scales[f], out=out, casting="same_kind")
-                    if values.dtype.kind == "f" or not narrow:
-                        np.clip(out, -LIMIT, LIMIT, out=out)
+            out = planes[:, *block]
+            part = out if work is np.float32 else np.empty(out.shape)
+            part[...] = np.moveaxis(values[block], -1, 0)
+            if offsets.any():
+                part -= offsets
+            np.divide(part, scales, out=out, casting="same_kind")
+            if values.dtype.kind == "f" or not narrow:
+                np.clip(out, -LIMIT, LIMIT, out=out)
 
-    in_parallel(convert, len(blocks))
+    parallel_map(convert, blocks)
     return planes
 
 

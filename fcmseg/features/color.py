@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
+from fcmseg.kernels.layout import TILE
 from fcmseg.runtime.threads import in_parallel
 
-_BLOCK = 2**14
+_BLOCK = 2**16
 _LUMA = (0.2126, 0.7152, 0.0722)
 _XYZ_FROM_RGB = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
@@ -18,12 +21,7 @@ def to_lab(rgb: np.ndarray) -> np.ndarray:
     from fcmseg.kernels.lab import rgb_to_lab
 
     flat = rgb.reshape(3, -1)
-
-    def convert(first: int, end: int) -> None:
-        for block in range(first, end):
-            rgb_to_lab(*flat[:, block * _BLOCK : (block + 1) * _BLOCK])
-
-    in_parallel(convert, -(-flat.shape[1] // _BLOCK), grain=2)
+    in_parallel(partial(rgb_to_lab, *flat), -(-flat.shape[1] // TILE), grain=32)
     return rgb
 
 
@@ -41,8 +39,8 @@ def to_hsv_cone(rgb: np.ndarray) -> np.ndarray:
     from skimage.color import rgb2hsv
 
     flat = rgb.reshape(3, -1)
-    for start in range(0, flat.shape[1], 4 * _BLOCK):
-        block = flat[:, start : start + 4 * _BLOCK]
+    for start in range(0, flat.shape[1], _BLOCK):
+        block = flat[:, start : start + _BLOCK]
         hue, saturation, value = rgb2hsv(np.nan_to_num(block).clip(0, 1), channel_axis=0)
         angle, chroma = 2 * np.pi * hue, saturation * value
         block[:] = value, chroma * np.cos(angle), chroma * np.sin(angle)

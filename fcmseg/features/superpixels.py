@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fcmseg.features.windows import local
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.threads import in_parallel, parallel_map
 
 WORKING_PIXELS = 160_000
 _CONTRAST = 30  # the standard deviation of the working image, about that of a photo in Lab
@@ -46,13 +46,11 @@ class WorkingGrid:
     def shrink(self, planes: np.ndarray) -> np.ndarray:
         """The mean of each block's inside pixels, for planes (channels, Z, Y, X)."""
 
-        def sums(first: int, end: int) -> list[np.ndarray]:
-            some = planes[first:end]
-            kept = some if self.inside is None else (np.where(self.inside, p, 0) for p in some)
-            return [_block_sums(plane, self.factors) for plane in kept]
+        def sums(plane: np.ndarray) -> np.ndarray:
+            kept = plane if self.inside is None else np.where(self.inside, plane, 0)
+            return _block_sums(kept, self.factors)
 
-        parts = in_parallel(sums, len(planes))
-        return np.stack([plane for part in parts for plane in part]) / np.maximum(self.counts, 1)
+        return np.stack(parallel_map(sums, planes)) / np.maximum(self.counts, 1)
 
     def enlarge(self, small: np.ndarray, out: np.ndarray) -> None:
         """Repeat each value of `small` over its block of `out`, with 0 outside the mask."""
@@ -128,12 +126,7 @@ class Superpixels:
         memberships = np.empty((len(u), *labels.shape), np.float32)
         classes = (u.argmax(axis=0) + 1).astype(np.uint8)[self.cells] * self.grid.used
         self.grid.enlarge(classes, labels)
-
-        def fill(first: int, end: int) -> None:
-            for i in range(first, end):
-                self.grid.enlarge(u[i][self.cells], memberships[i])
-
-        in_parallel(fill, len(u))
+        parallel_map(lambda i: self.grid.enlarge(u[i][self.cells], memberships[i]), range(len(u)))
         window = [5 if size > 1 else 1 for size in classes.shape]
         lowest = minimum_filter(np.where(self.grid.used, classes, 255), window)
         border = np.argwhere((lowest < maximum_filter(classes, window)) & self.grid.used).copy()

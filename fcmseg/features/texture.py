@@ -6,7 +6,7 @@ import numpy as np
 
 from fcmseg.features.blur import blur
 from fcmseg.features.windows import local
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.threads import parallel_map
 
 _IN_PLANE = ((0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1))
 _SCALES = (1, 3)  # pixels between the two values that are compared
@@ -24,11 +24,10 @@ def texture_planes(planes: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
     features = np.empty((len(planes) + len(offsets), *mask.shape), np.float32)
     means, contrasts = features[: len(planes)], features[len(planes) :]
 
-    def fill(first: int, end: int) -> None:
-        for index in range(first, end):
-            contrasts[index] = _contrast(planes, mask, offsets[index])
+    def fill(index: int) -> None:
+        contrasts[index] = _contrast(planes, mask, offsets[index])
 
-    in_parallel(fill, len(offsets))
+    parallel_map(fill, range(len(offsets)))
     # Average over a texture's grain, but keep the edges of smooth areas.
     grain = np.square(contrasts).mean(axis=0)
     variance = planes[:, mask].var(axis=1, dtype=np.float64).sum()

@@ -3,6 +3,7 @@
 from numpy import float32 as f32
 
 from fcmseg.kernels.jit import inner, kernel
+from fcmseg.kernels.layout import TILE
 from fcmseg.kernels.tiles import Floats, power_of
 
 
@@ -19,8 +20,15 @@ def _lightness(value: f32) -> f32:
 
 
 @kernel
-def rgb_to_lab(red: Floats, green: Floats, blue: Floats) -> None:
+def rgb_to_lab(red: Floats, green: Floats, blue: Floats, first_tile: int, end_tile: int) -> None:
     """sRGB in 0..1 to CIE Lab (D65) over 100, in place."""
+    for start in range(first_tile * TILE, end_tile * TILE, TILE):
+        stop = start + TILE
+        _convert(red[start:stop], green[start:stop], blue[start:stop])
+
+
+@inner
+def _convert(red: Floats, green: Floats, blue: Floats) -> None:
     for plane in (red, green, blue):
         for k in range(len(plane)):
             plane[k] = _linear(plane[k])

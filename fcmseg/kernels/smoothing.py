@@ -1,14 +1,38 @@
-"""Neighborhood filters on planes (features, Z, Y, X). Rows are numbered z * Y + y."""
+"""Neighborhood filters.
+
+The averages read flat planes (features, n) in a `Frame`. They work on whole tiles: a loop of fixed
+length is faster, and rounds alike wherever a pixel lies in it.
+"""
 
 import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
-from fcmseg.kernels.jit import kernel
-from fcmseg.kernels.layout import LIMIT, OUTSIDE
+from fcmseg.kernels.jit import inner, kernel
+from fcmseg.kernels.layout import LIMIT, OUTSIDE, TILE
 from fcmseg.kernels.tiles import Floats, Labels, squared_distances
 
-_SEGMENT = 384  # of a row: small enough to stay in the cache, and to skip outside a mask
+
+@kernel
+def average_along(x: Floats, stride: int, taps: Floats, out: Floats, first: int, end: int) -> None:
+    """The mean of five pixels `stride` apart, weighted by `taps`. Excluded ones weigh 0."""
+    weights = taps[0], taps[1], taps[2], taps[3], taps[4]
+    for start in range(first, end, TILE):
+        for f in range(len(x)):
+            row, means, at = x[f], out[f, start:], start - 2 * stride
+            for k in range(TILE):
+                weighted = total = f32(0)
+                for j in range(5):
+                    value = row[np.uint64(at + j * stride + k)]
+                    weight = weights[j] if value <= LIMIT else f32(0)
+                    weighted, total = weighted + weight * value, total + weight
+                means[k] = weighted / total if row[np.uint64(start + k)] <= LIMIT else OUTSIDE
+
+
+@inner
+def _bell(t: f32) -> f32:
+    square = t * t if t > 0 else f32(0)
+    return square * square
 
 
 @kernel
@@ -20,54 +44,49 @@ def average_similar(
     x_reach: float,
     guide_reach: float,
     out: Floats,
-    first_row: int,
-    end_row: int,
+    first: int,
+    end: int,
 ) -> None:
-    """The mean of x over the offsets, each weighted by its closeness times (1 - t)^4.
+    """The mean of x at plus and minus each offset, weighted by its closeness times (1 - t)^4.
 
     t adds the squared differences in x and in the guide, each over its squared reach, and stops
     at 1. So the weight is bell-shaped, and exactly 0 across strong edges and for excluded pixels.
+    The first offset is 0, and counts once.
     """
-    p, depth, height, width = x.shape
-    x_gain, guide_gain = f32(x_reach**-2), f32(guide_reach**-2)
-    compared = p if guide_reach <= LIMIT else 1  # enough to tell which pixels are excluded
-    w, total = np.empty(_SEGMENT, f32), np.empty(_SEGMENT, f32)
-    n_segments = -(-width // _SEGMENT)
-    for piece in range(first_row * n_segments, end_row * n_segments):
-        row, segment = piece // n_segments, piece % n_segments
-        z, y = row // height, row % height
-        start, stop = width * segment // n_segments, width * (segment + 1) // n_segments
-        x0, n_inside = x[0, z, y, start:], np.int32(0)
-        for k in range(stop - start):
+    p, x_gain, guide_gain = len(x), f32(x_reach**-2), f32(guide_reach**-2)
+    w_ahead, w_behind = np.empty(TILE, f32), np.empty(TILE, f32)
+    total, sums = np.empty(TILE, f32), np.empty((p, TILE), f32)
+    for start in range(first, end, TILE):
+        x0, n_inside = x[0, start:], np.int32(0)
+        for k in range(TILE):
             n_inside = np.int32(n_inside + (x0[k] <= LIMIT))
-        for j in range(len(offsets) if n_inside else 0):  # the first offset is the pixel itself
-            z1, y1, dx = z + offsets[j, 0], y + offsets[j, 1], offsets[j, 2]
-            left, near = max(start, -dx), closeness[j]
-            n, totals = min(stop, width - dx) - left, total[left - start :]
-            if not (0 <= z1 < depth and 0 <= y1 < height and n > 0):
-                continue
-            for f in range(compared):
-                g0, g1 = guide[f, z, y, left:], guide[f, z1, y1, left + dx :]
-                if not x_gain:
-                    for k in range(n):
-                        w[k] = (w[k] if f else f32(1)) - (g0[k] - g1[k]) ** 2 * guide_gain
-                    continue
-                x0, x1 = x[f, z, y, left:], x[f, z1, y1, left + dx :]
-                for k in range(n):
-                    ex, eg = x0[k] - x1[k], g0[k] - g1[k]
-                    w[k] = (w[k] if f else f32(1)) - ex * ex * x_gain - eg * eg * guide_gain
-            for k in range(n):
-                t = w[k] * w[k] if w[k] > 0 else f32(0)
-                w[k] = near * t * t
-                totals[k] = (totals[k] if j else f32(0)) + w[k]
-            for f in range(p):
-                sums, x1 = out[f, z, y, left:], x[f, z1, y1, left + dx :]
-                for k in range(n):
-                    sums[k] = (sums[k] if j else f32(0)) + w[k] * x1[k]
+            total[k] = closeness[0]
         for f in range(p):
-            sums, x0 = out[f, z, y, start:], x[f, z, y, start:]
-            for k in range(stop - start):
-                sums[k] = sums[k] / total[k] if x0[k] <= LIMIT else OUTSIDE
+            x0, own = x[f, start:], sums[f]
+            for k in range(TILE):
+                own[k] = closeness[0] * x0[k]
+        for j in range(1, len(offsets) if n_inside else 0):
+            ahead, behind, near = start + offsets[j], start - offsets[j], closeness[j]
+            for f in range(p):
+                x0, xa, xb, own = x[f, start:], x[f, ahead:], x[f, behind:], sums[f]
+                g0, ga, gb = guide[f, start:], guide[f, ahead:], guide[f, behind:]
+                for k in range(TILE):
+                    a, b = (w_ahead[k], w_behind[k]) if f else (f32(1), f32(1))
+                    a -= (x0[k] - xa[k]) ** 2 * x_gain + (g0[k] - ga[k]) ** 2 * guide_gain
+                    b -= (x0[k] - xb[k]) ** 2 * x_gain + (g0[k] - gb[k]) ** 2 * guide_gain
+                    if f == p - 1:  # The weights are complete, so gray takes just this one pass.
+                        a, b = near * _bell(a), near * _bell(b)
+                        total[k] += a + b
+                        own[k] += a * xa[k] + b * xb[k]
+                    w_ahead[k], w_behind[k] = a, b
+            for f in range(p - 1):
+                xa, xb, own = x[f, ahead:], x[f, behind:], sums[f]
+                for k in range(TILE):
+                    own[k] += w_ahead[k] * xa[k] + w_behind[k] * xb[k]
+        for f in range(p):
+            x0, own, means = x[f, start:], sums[f], out[f, start:]
+            for k in range(TILE):
+                means[k] = own[k] / total[k] if x0[k] <= LIMIT else OUTSIDE
 
 
 @kernel
@@ -108,6 +127,7 @@ def follow_neighbors(
     """Move each outvoted pixel just into the winning class, in place.
 
     A class costs its squared distance, less `penalty` times its share of the neighbors' labels.
+    x is (features, Z, Y, X), and its rows are numbered z * Y + y.
     """
     p, depth, height, width = x.shape
     votes, d = np.empty(len(v) + 1, f32), np.empty(len(v), f32)

@@ -34,7 +34,7 @@ from fcmseg.outputs.objects import describe_objects, object_writers, outlined
 from fcmseg.outputs.record import Record, read_record, record_path
 from fcmseg.outputs.replacing import check_free, commit
 from fcmseg.outputs.volumes import tissue_volumes
-from fcmseg.runtime.threads import in_parallel, using_threads
+from fcmseg.runtime.threads import parallel_map, using_threads
 
 if TYPE_CHECKING:
     from fcmseg.measure.objects import Objects
@@ -176,19 +176,12 @@ def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
 
 def _write_all(tasks: dict[Path, Writer]) -> None:
     """Write under the unfinished names, on every thread, since the encoders release the GIL."""
-    waiting = iter(list(tasks.items()))
 
-    def work(start: int, stop: int) -> Exception | None:
-        try:
-            for path, writer in waiting:
-                with unfinished(path).open("wb") as stream:
-                    writer(stream)
-        except (OSError, MemoryError) as error:
-            return error  # It is raised once no thread still writes, so that all is cleaned up.
-        return None
+    def write(path: Path) -> None:
+        with unfinished(path).open("wb") as stream:
+            tasks[path](stream)
 
-    for error in filter(None, in_parallel(work, len(tasks))):
-        raise error
+    parallel_map(write, tasks)
 
 
 def _describe(result: Any, source: Record) -> Record:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fcmseg.kernels.layout import LIMIT
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.threads import parallel_map
 
 # A neighbor sides with a pixel if it is within 2/3 of the pixel's distance from the median.
 SIDING = (2 / 3) ** 2
@@ -36,14 +37,9 @@ def remove_impulses(planes: np.ndarray, rule: Impulses, flat: bool = False) -> N
         suspects |= plane >= high
     found = np.flatnonzero(suspects & (planes[0] <= LIMIT))
     offsets = _window(flat or planes.shape[1] == 1)
-
-    def judge(first: int, end: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        batches = (found[i * _BATCH : (i + 1) * _BATCH] for i in range(first, end))
-        return [_replacements(planes, batch, offsets, rule) for batch in batches]
-
-    for share in in_parallel(judge, -(-len(found) // _BATCH)):
-        for where, values in share:
-            planes.reshape(len(planes), -1)[:, where] = values
+    batches = (found[start : start + _BATCH] for start in range(0, len(found), _BATCH))
+    for where, values in parallel_map(partial(_replacements, planes, offsets, rule), batches):
+        planes.reshape(len(planes), -1)[:, where] = values
 
 
 def _window(flat: bool) -> np.ndarray:
@@ -54,7 +50,7 @@ def _window(flat: bool) -> np.ndarray:
 
 
 def _replacements(
-    planes: np.ndarray, where: np.ndarray, offsets: np.ndarray, rule: Impulses
+    planes: np.ndarray, offsets: np.ndarray, rule: Impulses, where: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     shape, pixels = planes.shape[1:], planes.reshape(len(planes), -1)
     around, present = np.zeros((), np.intp), np.ones((), bool)

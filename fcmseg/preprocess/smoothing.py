@@ -5,7 +5,6 @@ Each pixel is averaged with the neighbors that differ from it by no more than no
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,12 +14,12 @@ from fcmseg.core.dataset import Parts
 from fcmseg.core.images import FeatureImage
 from fcmseg.core.steps import Step
 from fcmseg.preprocess import patch_mixture
+from fcmseg.preprocess.framing import Frame
 from fcmseg.preprocess.impulses import remove_impulses
 from fcmseg.preprocess.noise import PATCH_SIDE, NoiseEstimate, estimate_noise, noise_patches
 from fcmseg.runtime.slabs import filter_in_strips
 from fcmseg.runtime.threads import in_parallel
 
-_ANY = 1e11  # a reach that takes in all data, but no excluded pixel
 _BLUR = 0.8  # the guide's width, in pixels
 _WINDOW = 1.5  # the width of the neighbors' weights
 _SELF = 0.6  # a pixel always resembles itself, so a weight of 1 would overrate its own noise
@@ -59,8 +58,8 @@ class Denoise(Step):
         if measured.impulses is not None:
             remove_impulses(part.planes, measured.impulses)
         sigmas = self.strength * measured.sigmas
-        planes = smooth(part.planes, part.image.spacing, sigmas, measured.span, self.thin_sheets)
-        return replace(part, planes=planes, noise=self.strength * measured.sigma)
+        smooth(part.planes, part.image.spacing, sigmas, measured.span, self.thin_sheets)
+        return replace(part, noise=self.strength * measured.sigma)
 
 
 def smooth(
@@ -69,15 +68,15 @@ def smooth(
     sigmas: np.ndarray,
     span: float,
     learn: bool = False,
-) -> np.ndarray:
-    """Denoise planes (features, Z, Y, X), which may be overwritten.
+) -> None:
+    """Denoise planes (features, Z, Y, X) in place.
 
     Similarity is judged on a guide, whose noise is lower than the image's: a light blur, or one
     that is learned. Every reach is a multiple of the noise, so a clean image stays as it is.
     """
     sigma = float(np.linalg.norm(sigmas))
     if sigma < 1e-4 * span or sigma < 1e-9:
-        return planes
+        return
     steps = _steps(planes.shape[1:], spacing)
     offsets, closeness = _window(steps)
     learn = learn and patch_mixture.worth_learning(planes, sigma, span)
@@ -86,23 +85,22 @@ def smooth(
     harm = left * min(3 / len(planes), 1) ** 0.5  # Noise across the classes' few axes does none.
     n_further = int(np.clip(100 * harm / max(span, sigma) - 1, 0, 4))
 
-    def filtered(x: np.ndarray) -> np.ndarray:
-        guide, spare, guide_noise = _guide(x, steps)
+    def filtered(strip: np.ndarray) -> np.ndarray:
+        frame = _frame(strip, steps)
+        x, average = frame.around(strip), partial(_average, frame, offsets, closeness)
+        guide, smoothed, guide_noise = _guide(frame, x, steps)
         if learn:
             guide_noise = _LEARNED_NOISE
             for f in np.flatnonzero(sigmas > 0.1 * sigma):
-                patch_mixture.learn_guide(x[f], guide[f], sigmas[f])
-        reaches = _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma
-        _average(x, guide, offsets, closeness, *reaches, spare)
-        smoothed, spare = spare, guide
+                patch_mixture.learn_guide(strip[f], frame.inside(guide)[f], sigmas[f])
+        average(x, guide, _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma, smoothed)
         for done in range(n_further):
-            reach = _LATER_REACH * left * 0.85**done
-            _average(smoothed, smoothed, offsets, closeness, np.inf, reach, spare)
-            smoothed, spare = spare, smoothed
-        return smoothed
+            x, smoothed = smoothed, x
+            average(x, x, np.inf, _LATER_REACH * left * 0.85**done, smoothed)
+        return frame.inside(smoothed)
 
     # The guide and each average look two pixels far.
-    return filtered(planes) if learn else filter_in_strips(filtered, planes, 2 * (2 + n_further))
+    filter_in_strips(filtered, planes, None if learn else 2 * (2 + n_further))
 
 
 def potts_step(
@@ -123,12 +121,14 @@ def potts_step(
     flat = planes.reshape(p, -1), v, penalty, labels.ravel(), contested.ravel()
     in_parallel(partial(nearest_and_contested, *flat), labels.size, 2**15)
     inputs = planes, v, labels, contested, offsets, closeness.astype(np.float32), penalty
-    _over_rows(partial(follow_neighbors, *inputs), planes)
+    in_parallel(partial(follow_neighbors, *inputs), shape[0] * shape[1], 1 + 2**14 // shape[2])
 
 
 def light_blur(planes: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """A light linear blur that ignores excluded pixels."""
-    return _guide(planes, _steps(planes.shape[1:], spacing))[0]
+    steps = _steps(planes.shape[1:], spacing)
+    frame = _frame(planes, steps)
+    return frame.inside(_guide(frame, frame.around(planes), steps)[0])
 
 
 def _steps(shape: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:
@@ -137,18 +137,27 @@ def _steps(shape: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:
     return steps / steps.min()
 
 
-def _guide(planes: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """The blurred planes, a spare array of their shape, and the share of noise that is left."""
-    buffers = [np.empty_like(planes), np.empty_like(planes)]
-    guide, noise_left = planes, 1.0
-    for axis in np.flatnonzero((steps < 3) | (steps == steps.min())):
+def _filtered_axes(steps: np.ndarray) -> np.ndarray:
+    return steps < 3
+
+
+def _frame(planes: np.ndarray, steps: np.ndarray) -> Frame:
+    return Frame(planes.shape[1:], 2 * _filtered_axes(steps))
+
+
+def _guide(frame: Frame, x: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the blurred x, a spare array of its shape, and the share of noise that is left."""
+    from fcmseg.kernels.smoothing import average_along
+
+    buffers = [frame.blank(len(x)), frame.blank(len(x))]
+    guide, noise_left = x, 1.0
+    for axis in np.flatnonzero(_filtered_axes(steps)):
         bell = np.exp(-0.5 * (np.array([-1, 0, 1]) * steps[axis] / _BLUR) ** 2)
         bell /= bell.sum()
         # Blurring and adding back the blurred residual keeps the contrast of thin sheets.
-        taps = (2 * np.pad(bell, 1) - np.convolve(bell, bell))[[2, 0, 1, 3, 4]]
-        offsets = np.zeros((5, 3), np.int64)
-        offsets[:, axis] = 0, -2, -1, 1, 2
-        _average(guide, guide, offsets, taps, np.inf, _ANY, buffers[0])
+        taps = 2 * np.pad(bell, 1) - np.convolve(bell, bell)
+        stride = int(frame.strides[axis])
+        frame.run(partial(average_along, guide, stride, taps.astype(np.float32), buffers[0]))
         guide, noise_left = buffers[0], noise_left * float(np.linalg.norm(taps))
         buffers.reverse()
     return guide, buffers[0], noise_left
@@ -169,29 +178,18 @@ def _noise_left(closeness: np.ndarray) -> float:
     return 1.3 * float(np.linalg.norm(closeness) / closeness.sum())
 
 
-def _over_rows(task: Callable[[int, int], None], planes: np.ndarray) -> None:
-    _, depth, height, width = planes.shape
-    in_parallel(task, depth * height, 1 + 2**14 // width)
-
-
 def _average(
-    x: np.ndarray,
-    guide: np.ndarray,
+    frame: Frame,
     offsets: np.ndarray,
     closeness: np.ndarray,
+    x: np.ndarray,
+    guide: np.ndarray,
     x_reach: float,
     guide_reach: float,
     out: np.ndarray,
 ) -> None:
     from fcmseg.kernels.smoothing import average_similar
 
-    inputs = (
-        x,
-        guide,
-        offsets,
-        closeness.astype(np.float32),
-        float(x_reach),
-        float(guide_reach),
-        out,
-    )
-    _over_rows(partial(average_similar, *inputs), x)
+    flat = offsets @ frame.strides
+    window = flat[flat >= 0], closeness[flat >= 0].astype(np.float32)
+    frame.run(partial(average_similar, x, guide, *window, float(x_reach), float(guide_reach), out))

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fcmseg.runtime.threads import in_parallel, thread_count, using_threads
+from fcmseg.runtime.threads import in_parallel, parallel_map, thread_count, using_threads
 
 T = TypeVar("T")
 
@@ -25,33 +25,39 @@ def map_slabs(task: Callable[[slice], T], shape: tuple[int, ...]) -> list[T]:
     return [value for share in shares for value in share]
 
 
-def filter_in_strips(
-    function: Callable[[np.ndarray], np.ndarray], planes: np.ndarray, halo: int
-) -> np.ndarray:
-    """Return `function(planes)`, for a filter that looks at most `halo` pixels far.
+def copy_in_parallel(target: np.ndarray, source: np.ndarray) -> None:
+    """Copy planes (..., Z, Y, X). Fresh memory is slow to touch, so all threads do it."""
+    axis = target.ndim - (3 if target.shape[-3] > 1 else 2)
+    into, out_of = np.moveaxis(target, axis, 0), np.moveaxis(source, axis, 0)
+    grain = 1 + 2 * _SLAB_PIXELS // into[0].size
+    in_parallel(lambda a, b: np.copyto(into[a:b], out_of[a:b]), len(into), grain)
 
-    Large planes (features, Z, Y, X) are overwritten strip by strip. The filter's temporaries are
-    then small and stay in the cache.
+
+def filter_in_strips(
+    function: Callable[[np.ndarray], np.ndarray], planes: np.ndarray, halo: int | None
+) -> None:
+    """Overwrite planes (features, Z, Y, X) with `function(planes)`, a filter of this reach.
+
+    Large planes are filtered strip by strip, so that the filter's temporaries are small and stay
+    in the cache. A `halo` of None means that the filter needs them whole.
     """
-    axis = 1 if planes.shape[1] > 1 else 2
+    axis = 1 if planes.shape[1] >= planes.shape[2] else 2
     length, threads = planes.shape[axis], thread_count()
-    count = length // (_STRIP_HALOS * halo) // threads * threads
-    if count < 4:
-        return function(planes)
+    count = length // (_STRIP_HALOS * halo) // threads * threads if halo else 0
+    if not halo or count < 4:
+        copy_in_parallel(planes, function(planes))
+        return
     lines, cuts = planes.swapaxes(1, axis), [length * i // count for i in range(count + 1)]
     # Copied now, since a neighboring strip may be overwritten first.
     before = [lines[:, max(cut - halo, 0) : cut].copy() for cut in cuts[:-1]]
     after = [lines[:, cut : cut + halo].copy() for cut in cuts[1:]]
 
-    def filter_strips(first: int, end: int) -> None:
-        for i in range(first, end):
-            own, skipped = lines[:, cuts[i] : cuts[i + 1]], before[i].shape[1]
-            strip = np.concatenate([before[i], own, after[i]], axis=1).swapaxes(1, axis)
-            done = function(np.ascontiguousarray(strip)).swapaxes(1, axis)
-            own[:] = done[:, skipped : skipped + own.shape[1]]
+    def filter_strip(i: int) -> None:
+        own, skipped = lines[:, cuts[i] : cuts[i + 1]], before[i].shape[1]
+        strip = np.concatenate([before[i], own, after[i]], axis=1).swapaxes(1, axis)
+        own[:] = function(strip).swapaxes(1, axis)[:, skipped : skipped + own.shape[1]]
 
-    in_parallel(filter_strips, count)
-    return planes
+    parallel_map(filter_strip, range(count))
 
 
 def flat(array: np.ndarray, dtype: type) -> np.ndarray:

@@ -9,11 +9,13 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from fcmseg.errors import check_number
@@ -21,6 +23,8 @@ from fcmseg.runtime.limits import cpu_quota
 from fcmseg.runtime.progress import Progress, Reporter, reporter_for
 
 T = TypeVar("T")
+
+_PIECES_A_THREAD = 8  # so that a thread that is held up, or has the dearer part, does fewer
 
 # The pool belongs to one call. A global pool hangs after fork, and Numba's `parallel=True`
 # aborts in forked children and under Dask's threads.
@@ -36,7 +40,7 @@ def available_cores() -> int:
 
 @contextmanager
 def using_threads(n_threads: int | None) -> Iterator[None]:
-    """Let `in_parallel` use this many threads. None keeps an outer choice, or takes every core."""
+    """Let `parallel_map` use this many threads. None keeps an outer choice, or takes every core."""
     if n_threads is None and _team.get() is not None:
         yield
         return
@@ -114,22 +118,58 @@ def thread_count() -> int:
     return team[1] if (team := _team.get()) else 1
 
 
-def in_parallel(task: Callable[[int, int], T], total: int, grain: int = 1) -> list[T]:
-    """Split range(total) into one `task(start, stop)` a thread, each of at least `grain` items.
+def parallel_map(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """Return `function(item)` for each item. A thread that is done helps the others.
 
-    Outside `using_threads`, and inside a task, everything runs on the calling thread.
+    Outside `using_threads`, and inside `function`, everything runs on the calling thread. An error
+    is raised once no thread is at work any more.
     """
     if reporter := _progress.get():
         reporter.repeat()  # All long work comes by here, so the caller can cancel it.
-    team = _team.get()
-    shares = min(team[1], total // grain) if team else 1
-    if team is None or shares < 2:
-        return [task(0, total)]
-    cuts = [total * share // shares for share in range(shares + 1)]
-    others = [team[0].submit(task, cuts[i], cuts[i + 1]) for i in range(1, shares)]
-    token = _team.set((team[0], 1))
+    team, numbered = _team.get(), list(enumerate(items))
+    if team is None or (count := min(team[1], len(numbered))) < 2:
+        return [function(item) for _, item in numbered]
+    results: list[Any] = [None] * len(numbered)
+    shares = [deque(numbered[first:end]) for first, end in _spans(len(numbered), count)]
+
+    def work(own: deque[tuple[int, Any]]) -> None:
+        token = _team.set((team[0], 1))
+        try:
+            for index, item in _own_then_others(own, shares):
+                results[index] = function(item)
+        finally:
+            for share in shares:
+                share.clear()  # After an error, the other threads find nothing left.
+            _team.reset(token)
+
+    helpers = [team[0].submit(work, share) for share in shares[1:]]
     try:
-        first = task(cuts[0], cuts[1])
+        work(shares[0])
     finally:
-        _team.reset(token)
-    return [first, *(future.result() for future in others)]
+        wait(started := [helper for helper in helpers if not helper.cancel()])
+    for helper in started:
+        helper.result()
+    return results
+
+
+def _own_then_others(own: deque[T], shares: list[deque[T]]) -> Iterator[T]:
+    """Others' items are taken from the far end. Two threads on one fresh page both clear it."""
+    for take in (own.popleft, *(share.pop for share in shares)):
+        with suppress(IndexError):
+            while True:
+                yield take()
+
+
+def _spans(total: int, count: int) -> Iterator[tuple[int, int]]:
+    return pairwise(total * piece // count for piece in range(count + 1))
+
+
+def in_parallel(task: Callable[[int, int], T], total: int, grain: int = 1) -> list[T]:
+    """Cut range(total) into spans of at least `grain` items, and call `task(start, stop)` on each.
+
+    The cuts depend on the number of threads, so the task's effect must not depend on them.
+    """
+    threads = thread_count()
+    count = min(total // grain, _PIECES_A_THREAD * threads) if threads > 1 else 1
+    count = count // threads * threads or max(count, 1)
+    return parallel_map(lambda span: task(*span), _spans(total, count))

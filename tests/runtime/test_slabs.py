@@ -12,8 +12,8 @@ def test_smoothing_in_strips_changes_no_bit(shape, sigma, monkeypatch):
     planes = np.random.default_rng(0).normal(0, sigma, shape).astype(np.float32)
     options = (1, 1, 1), np.full(len(planes), sigma), 1.0
     monkeypatch.setattr(slabs, "_STRIP_HALOS", 999)
-    whole = smooth(planes.copy(), *options)
+    smooth(whole := planes.copy(), *options)
     monkeypatch.setattr(slabs, "_STRIP_HALOS", 2)
     with using_threads(2):
-        assert smooth(planes, *options) is planes
+        smooth(planes, *options)
     np.testing.assert_array_equal(planes, whole)
