@@ -10,10 +10,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from fcmseg.brain.volume import Volume, interpolate, transformed
+from fcmseg.brain.volume import Volume, as_stack, transformed
+from fcmseg.runtime.threads import in_parallel, parallel_map
 
 _UNIT = np.eye(4)
 _PAIRS = ((1, 2), (2, 0), (0, 1))
@@ -24,6 +26,7 @@ _MOTIONS = np.array(
     + [np.outer(_UNIT[i], _UNIT[i]) for i in range(3)]
     + [np.outer(_UNIT[j], _UNIT[i]) + np.outer(_UNIT[i], _UNIT[j]) for i, j in _PAIRS]
 )
+_VALUE = np.eye(13)[12]
 _MAX_STEPS = 30
 
 
@@ -70,9 +73,9 @@ def search_shifts(
     margin = np.abs(offsets).max()
     padded = np.pad(scan.values, margin, constant_values=np.nan)
     strides = np.array(padded.strides) // padded.itemsize
-    found = []
-    for pose, offset in zip(poses, offsets, strict=True):
-        values = padded.take((strides @ (places + margin))[:, None] + strides @ offset)
+
+    def search(index: int) -> tuple[float, np.ndarray]:
+        values = padded.take((strides @ (places + margin))[:, None] + strides @ offsets[index])
         missing = np.isnan(values)
         values[missing] = 0
         values -= values.sum(axis=1, keepdims=True) / (~missing).sum(axis=1, keepdims=True).clip(1)
@@ -80,8 +83,9 @@ def search_shifts(
         scores = ((values @ basis) ** 2).sum(axis=1) / (np.vecdot(values, values) + 1e-9)
         shift = np.eye(4)
         shift[:3, 3:] = transformed(scan.affine, places[:, [scores.argmax()]])
-        found.append((float(scores.max()), shift @ pose))
-    return found
+        return float(scores.max()), shift @ poses[index]
+
+    return parallel_map(search, range(len(poses)))
 
 
 def refine(
@@ -93,28 +97,31 @@ def refine(
     holds it near a rotation of its present size.
     """
     motions = _MOTIONS[:6] if stiffness is None else _MOTIONS
-    size = np.cbrt(abs(np.linalg.det(transform)))
+    size, to_index = np.cbrt(abs(np.linalg.det(transform))), np.linalg.inv(scan.affine)
+    # From the sums of `_moments` to those of the slope along each motion, and of the value.
+    to_design = np.vstack([np.c_[motions[:, :3].reshape(-1, 12), np.zeros(len(motions))], _VALUE])
     for _ in range(_MAX_STEPS):
-        seen = scan.covers(transformed(transform, model.points))
-        points, regressors = model.points[:, seen], model.regressors[:, seen]
-        if len(seen) > 10 * seen.sum():
+        moments, seen = _moments(scan, model, to_index @ transform)
+        if len(seen) > 10 * (count := moments[13, 13]):
             break
-        values, gradient = _values_and_gradient(scan.moved(np.linalg.inv(transform)), points)
-        template = regress(regressors, values) @ regressors
-        outer = gradient[:, None] * np.vstack([points, np.ones(len(values))])
-        design = np.vstack([motions[:, :3].reshape(-1, 12) @ outer.reshape(12, -1), values])
-        design -= design.mean(axis=1, keepdims=True)
-        # The template is fitted by gain * (values + slopes @ step), which is linear in gain * step.
-        normal, right = design @ design.T, design @ template
+        # The template is the regressors' mix that comes closest to the values.
+        mix = np.linalg.lstsq(moments[14:, 14:], moments[14:, 12], rcond=1e-10)[0]
+        centered = moments[:13] - np.outer(moments[:13, 13], moments[13]) / count
+        # It is fitted by gain * (values + slopes @ step), which is linear in gain * step.
+        normal, right = (
+            to_design @ centered[:, :13] @ to_design.T,
+            to_design @ centered[:, 14:] @ mix,
+        )
         if stiffness is not None:
             strain = (transform[:3, :3].T @ transform[:3, :3] / size**2 - np.eye(3)) / 2
             prior = np.c_[np.eye(12)[6:], [*strain.diagonal(), *(strain[pair] for pair in _PAIRS)]]
-            normal += stiffness * np.sum((values - template) ** 2) * prior.T @ prior
+            misfit = moments[12, 12] - mix @ moments[14:, 12]
+            normal += stiffness * misfit * prior.T @ prior
         solution = np.linalg.lstsq(normal, right, rcond=1e-12)[0]
         if not solution[-1] > 0:
             break
         step = np.tensordot(solution[:-1] / solution[-1], motions, 1)
-        reach = np.abs(transformed(step, points)).max() / scan.spacing.min()
+        reach = (np.abs(transformed(step, model.points)) * seen).max() / scan.spacing.min()
         half = step / max(reach / 2, 1) / 2  # The gradient holds for about two voxels.
         # Cayley's transform, unlike 1 + step, keeps a rotation exact.
         transform = transform @ np.linalg.solve(_UNIT - half, _UNIT + half)
@@ -123,9 +130,16 @@ def refine(
     return transform
 
 
-def _values_and_gradient(scan: Volume, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the values (n,) and the world gradient (3, n) at world coordinates (3, n)."""
-    to_index = np.linalg.inv(scan.affine)
-    stencil = np.c_[np.zeros(3), np.eye(3) / 2, -np.eye(3) / 2]
-    values = interpolate(scan.values, transformed(to_index, points)[:, None] + stencil[..., None])
-    return values[0].astype(np.float64), to_index[:3, :3].T @ (values[1:4] - values[4:])
+def _moments(scan: Volume, model: PointModel, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sums of products of the terms at the points, and 1 for each point that is covered.
+
+    The terms are 12 slopes, the scan's value, 1, and then the regressors.
+    """
+    from fcmseg.kernels.interpolation import affine_terms
+
+    points = np.ascontiguousarray(model.points, np.float64)
+    terms = np.empty((14 + len(model.regressors), points.shape[1]))
+    task = partial(affine_terms, as_stack(scan.values), matrix, points, terms)
+    in_parallel(task, points.shape[1], 2**11)
+    np.multiply(model.regressors, terms[13], out=terms[14:])
+    return terms @ terms.T, terms[13]

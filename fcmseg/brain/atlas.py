@@ -56,5 +56,5 @@ def load_atlas() -> Atlas:
 def reduced_layers(spacing: float, sigma: float) -> tuple[np.ndarray, Volume]:
     """Return the layers and the depth on a coarser grid. Both arguments are in mm."""
     atlas = load_atlas()
-    layers = [atlas.depth.with_values(layer).reduced(spacing, sigma) for layer in atlas.layers]
-    return np.stack([layer.values for layer in layers]), atlas.depth.reduced(spacing)
+    layers = atlas.depth.with_values(atlas.layers).reduced(spacing, sigma)
+    return layers.values, atlas.depth.reduced(spacing)

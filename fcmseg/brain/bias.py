@@ -8,7 +8,8 @@ import numpy as np
 
 from fcmseg.brain.atlas import GM, WM
 from fcmseg.brain.fields import atlas_field, plain_field
-from fcmseg.brain.subject import Brain, brain_of, grid_of
+from fcmseg.brain.registration import Priors
+from fcmseg.brain.subject import brain_of, grid_of
 from fcmseg.brain.tissues import flattest, pure_share, rough_levels
 from fcmseg.cluster.samples import few_distinct
 from fcmseg.core.images import Indices, MaskedImage, exclude, to_planes, values_at
@@ -33,7 +34,7 @@ class CorrectBias(Step):
         at, brain = image.sample(_N_VOXELS), brain_of(image)
         if not len(at[0]) or image.color:
             return image
-        level = _level(image.data[at])
+        level, priors = _level(image.data[at]), brain.priors(image, at) if brain else None
         # The field scales what lies above the air's value, which z-scoring moves away from 0.
         air = brain.air if brain else np.zeros(image.n_channels)
         planes = exclude(to_planes(image.data, air, level), image.mask)
@@ -41,9 +42,10 @@ class CorrectBias(Step):
         if self.with_field and np.quantile(values_at(planes, at), 0.01) < -0.2:
             notes += ("fitted no bias field, since many values are negative",)
         elif self.with_field:
-            self._fit_field(field, planes, image, at)
+            self._fit_field(field, planes, image, at, priors)
         planes /= field
-        gain = _brain_level(planes, image, brain, at) if brain else _level(values_at(planes, at).T)
+        values = values_at(planes, at)
+        gain = _brain_level(values, priors) if priors else _level(values.T)
         if air.any():
             planes += (air / level).astype(np.float32)[:, None, None, None]
         if image.mask is not None:
@@ -58,29 +60,32 @@ class CorrectBias(Step):
         return replace(image, data=data, gain=level * gain, notes=notes, maps=maps)
 
     def _fit_field(
-        self, field: np.ndarray, planes: np.ndarray, image: MaskedImage, at: Indices
+        self,
+        field: np.ndarray,
+        planes: np.ndarray,
+        image: MaskedImage,
+        at: Indices,
+        priors: Priors | None,
     ) -> None:
         """Write the field into `field`, unless there is too little flat tissue to fit one."""
-        smooth, brain = light_blur(planes, image.spacing), brain_of(image)
+        smooth = light_blur(planes, image.spacing)
         values = values_at(smooth, at)
-        usable = flattest(smooth, at, min(pure_share(grid_of(image)), 0.5) if brain else 0.33)
+        usable = flattest(smooth, at, min(pure_share(grid_of(image)), 0.5) if priors else 0.33)
         usable &= ((values > 0.02) & (values < 10)).all(axis=0)
-        if brain:
-            priors = brain.priors(image, at)
+        if priors:
             usable &= (priors.nuclei < 0.1) & (priors.depth > 0)  # Nuclei are neither GM nor WM.
         values, at = values[:, usable], tuple(axis[usable] for axis in at)
         if usable.sum() < _FEWEST or few_distinct(values, self.n_tissues).shape[1] < self.n_tissues:
             return
-        if brain:
+        if priors:
             field[:] = [atlas_field(row, priors.select(usable), at, image.shape) for row in values]
         else:
             field[:] = plain_field(values, at, image.shape, self.n_tissues, self.weak_fields)
 
 
-def _brain_level(planes: np.ndarray, image: MaskedImage, brain: Brain, at: Indices) -> np.ndarray:
+def _brain_level(values: np.ndarray, priors: Priors) -> np.ndarray:
     """Return the value of each channel's brightest tissue, so that no channel rules the others."""
-    priors = brain.priors(image, at)
-    levels = np.array([rough_levels(row, priors) for row in values_at(planes, at)])
+    levels = np.array([rough_levels(row, priors) for row in values])
     # How pure the CSF is depends on age. Only between channels does its weight matter more.
     brightest = levels[:, [GM, WM] if len(levels) == 1 else slice(None)].max(axis=1)
     return np.where(brightest > 0, brightest, 1)

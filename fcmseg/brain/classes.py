@@ -28,12 +28,15 @@ from fcmseg.brain.tissues import (
     sure_tissues,
     tissue_fractions,
 )
+from fcmseg.brain.volume import transformed
 from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, joined
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage, Indices, MaskedImage
+from fcmseg.runtime.slabs import spans
+from fcmseg.runtime.threads import parallel_map
 
 _N_VOXELS = 2**17
 _RIM = 3  # voxels
@@ -119,36 +122,44 @@ def guide(features: FeatureImage, brain: Brain, centers: np.ndarray, spread: flo
     Memberships and fractions are then FCM's own, of the moved voxels. `centers` are those of CSF,
     GM and WM. `spread` is GM's standard deviation, as a share of its distance from WM.
     """
-    image = features.image
-    assert image.mask is not None
-    x = features.planes[:, image.mask]
+    image, grid = features.image, grid_of(features.image)
+    mask, lesions = np.asarray(image.mask), image.maps.get("lesions")
+    atlas = brain.registration.warp(_guiding_maps())
     # Under Gaussian classes, prior odds shift the boundary by spread^2 times their log. So the
     # atlas has little say where the tissues are well apart. The factor gives about that shift.
     power = min(3 * spread**2, 0.5)
-    odds = np.exp(power * brain.atlas_map(image, _white_log_odds())[image.mask])
-    along = position(x, centers[GM], centers[WM]).clip(0, 1)
-    moved = along * odds / (along * odds + 1 - along)
-    x += (moved - along) * _column(centers[WM] - centers[GM])
-    if "lesions" in image.maps:
-        x = np.where(image.maps["lesions"][image.mask] > 0.5, _column(centers[WM]), x)
-    if brain.border is not None:
-        # The mask's rim holds dura, vessels and some bone, which resemble GM or WM.
-        rim = brain.border.on_grid(grid_of(image))[image.mask] - DURA
-        beyond = brain.atlas_map(image, load_atlas().depth.values)[image.mask]
-        x += (-(rim + beyond + 1) / 2).clip(0, 1) * (_column(centers[CSF]) - x)
-    features.planes[:, image.mask] = x
+
+    def move(slab: slice) -> None:
+        planes, inside = features.planes[:, slab], mask[slab]
+        indices = np.array(np.nonzero(inside), np.float32)
+        indices[0] += slab.start
+        points, x = transformed(grid.affine, indices), planes[:, inside]
+        log_odds, beyond = atlas.at(points)
+        odds, along = np.exp(power * log_odds), position(x, centers[GM], centers[WM]).clip(0, 1)
+        moved = along * odds / (along * odds + 1 - along)
+        x += (moved - along) * _column(centers[WM] - centers[GM])
+        if lesions is not None:
+            x = np.where(lesions[slab][inside] > 0.5, _column(centers[WM]), x)
+        if brain.border is not None:
+            # The mask's rim holds dura, vessels and some bone, which resemble GM or WM.
+            rim = brain.border.at(points) - DURA
+            x += (-(rim + beyond + 1) / 2).clip(0, 1) * (_column(centers[CSF]) - x)
+        for plane, row in zip(planes, x, strict=True):
+            plane[inside] = row
+
+    parallel_map(move, spans(len(mask), 8))
 
 
 @cache
-def _white_log_odds() -> np.ndarray:
-    """Return the atlas's log odds of WM against GM.
+def _guiding_maps() -> np.ndarray:
+    """Return the atlas's log odds of WM against GM, and its depth.
 
     The odds of CSF are left alone, since one person's sulci do not lie where the atlas's do.
     """
     atlas = load_atlas()
     gm, wm = atlas.tissues[GM], atlas.tissues[WM]
     ratio = (wm * (1 - atlas.nuclei) + 0.1) / (gm + wm * atlas.nuclei + 0.1)
-    return np.asarray(np.log(ratio) - _CORTEX - _NUCLEI * atlas.nuclei)
+    return np.stack([np.log(ratio) - _CORTEX - _NUCLEI * atlas.nuclei, atlas.depth.values])
 
 
 def _column(values: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ def _interior(registration: Registration, scan: Volume) -> tuple[np.ndarray, Pri
     depth = reduced_layers(4, 2)[1]
     in_atlas = depth.positions(depth.values > 6)
     points = transformed(registration.placement.transform, in_atlas)
-    values = scan.around(points).at(points)  # Converting a whole head would take longer.
+    values = scan.cropped(scan.box_around(points)).at(points)  # A whole head is slow to convert.
     seen = scan.covers(points) & np.isfinite(values)
     return values[seen], registration.priors(points[:, seen]), in_atlas[:, seen]
 

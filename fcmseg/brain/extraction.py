@@ -18,7 +18,9 @@ import numpy as np
 from fcmseg.brain.affine import regress
 from fcmseg.brain.atlas import CENTER, GM, load_atlas
 from fcmseg.brain.registration import Registration
-from fcmseg.brain.volume import Volume, blurred
+from fcmseg.brain.volume import Volume, blurred, transformed
+from fcmseg.runtime.slabs import spans
+from fcmseg.runtime.threads import parallel_map
 
 Network = Sequence[np.ndarray]  # each layer's weights, with its biases as the last row
 
@@ -26,7 +28,9 @@ MAX_DEPTH = 6.0  # mm. The networks estimate the depth up to this, inside and ou
 DURA = 0.9  # mm that the mask reaches beyond the CSF
 _LOWEST = -76.0  # the z of the foramen magnum in the atlas, in mm
 _BAND = -18.0, 10.0  # the depths under the atlas's border, in mm, at which the true one can lie
-_SHARP, _SOFT = np.arange(-10, 13, 2), np.arange(-12, 21, 4)  # where profiles are read, in mm
+# Where profiles are read, in mm.
+_SHARP, _SOFT = np.arange(-10, 13, 2, dtype="f4"), np.arange(-12, 21, 4, dtype="f4")
+_BLOCK = 2**12  # points that go through a network at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,28 +55,43 @@ class Border:
     band: np.ndarray
     context: np.ndarray
 
-    def features(self, estimate: np.ndarray) -> np.ndarray:
-        """Return the networks' input (n, features), given an estimate of the depth."""
+    def features(self, estimate: np.ndarray, network: Network = ()) -> np.ndarray:
+        """Return the networks' input (n, features) for an estimate of the depth.
+
+        With a `network`, return its output instead. The input then never leaves the cache.
+        """
         smooth = blurred(estimate + self.depth.values / 4, 1.5)
-        normals = -np.array(np.gradient(smooth))[:, self.band]
-        normals /= np.linalg.norm(normals, axis=0) + 1e-6
-        points = self.depth.positions(self.band).astype(np.float32)
-        rows = [self.sharp.at(points + float(mm) * normals) - 0.7 for mm in _SHARP]
-        rows += [self.soft.at(points + float(mm) * normals) - 0.7 for mm in _SOFT]
-        rows += [depth[self.band] / 4 for depth in (estimate, smooth, blurred(estimate, 3))]
-        return np.vstack([*rows, self.context]).T
+        maps = *np.gradient(smooth), estimate, smooth, blurred(estimate, 3)
+        voxels = np.flatnonzero(self.band)
+
+        def read(some: slice) -> np.ndarray:
+            local = np.array([values.take(voxels[some]) for values in maps])
+            normals = local[:3] / -(np.linalg.norm(local[:3], axis=0) + 1e-6)
+            indices = np.array(np.unravel_index(voxels[some], self.band.shape), np.float32)
+            points = transformed(self.depth.affine, indices)
+            profiles = [
+                scan.at((points[:, None] + steps[:, None] * normals[:, None]).reshape(3, -1))
+                for scan, steps in ((self.sharp, _SHARP), (self.soft, _SOFT))
+            ]
+            rows = np.concatenate(profiles).reshape(-1, points.shape[1]) - 0.7
+            return _output(network, np.vstack([rows, local[3:] / 4, self.context[:, some]]).T)
+
+        return np.vstack(parallel_map(read, spans(len(voxels), _BLOCK)))
 
     def first_estimate(self) -> np.ndarray:
         return self.depth.values.clip(-MAX_DEPTH, MAX_DEPTH)
 
     def improved(self, estimate: np.ndarray, network: Network) -> np.ndarray:
         """Return a network's estimate of the depth, on the grid of `depth`."""
-        signal = self.features(estimate)
-        for layer in network[:-1]:
-            signal = np.maximum(signal @ layer[:-1] + layer[-1], 0)
-        estimate = self.first_estimate()
-        estimate[self.band] = (signal @ network[-1][:-1] + network[-1][-1])[:, 0]
+        found, estimate = self.features(estimate, network)[:, 0], self.first_estimate()
+        estimate[self.band] = found
         return blurred(estimate.clip(-MAX_DEPTH, MAX_DEPTH), 0.7)
+
+
+def _output(network: Network, signal: np.ndarray) -> np.ndarray:
+    for index, layer in enumerate(network):
+        signal = (np.maximum(signal, 0) if index else signal) @ layer[:-1] + layer[-1]
+    return signal
 
 
 def find_border(scan: Volume, registration: Registration, rim: float = DURA) -> Volume:
@@ -94,12 +113,10 @@ def find_border(scan: Volume, registration: Registration, rim: float = DURA) -> 
 
 def view_border(scan: Volume, registration: Registration) -> Border:
     """Gather what the networks need to know of a scan."""
-    atlas, grid = load_atlas(), registration.shifts[0]
+    atlas, grid = load_atlas(), registration.shifts
     scan = scan.moved(np.linalg.inv(registration.placement.transform))
     scan = scan.with_values(scan.values - np.quantile(scan.values[::2, ::2, ::2], 0.02))
-    depth, *tissues = (
-        registration.warp(m, grid).values for m in (atlas.depth.values, *atlas.tissues)
-    )
+    depth, *tissues = registration.warp(np.stack([atlas.depth.values, *atlas.tissues]), grid).values
     values, seen = scan.on_grid(grid), scan.field_of_view(grid)
     inside = seen & (depth > 3)
     levels = regress(np.stack(tissues)[:, inside], values[inside])

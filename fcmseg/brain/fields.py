@@ -14,6 +14,8 @@ from fcmseg.cluster.fitting import FitSettings, fit_centers
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.core.images import Indices
+from fcmseg.runtime.slabs import slabs_of
+from fcmseg.runtime.threads import parallel_map
 
 # The penalty on curved terms, and the size of field (root mean square) at which it is halved.
 # On scans that were corrected already, this gains 0.002 of Dice over no penalty.
@@ -37,12 +39,12 @@ def atlas_field(
     # Tissue is darker or brighter where it is thin, in the cerebellum, and near the surface.
     near_surface = np.exp(-priors.depth.clip(0) / 6)
     anatomy = np.c_[basis[:, 0], *priors.tissues[[CSF, WM]], priors.cerebellum, near_surface]
-    terms = np.c_[anatomy, basis[:, 1:]].astype(np.float32)
+    terms = np.vstack([anatomy.T, basis.T[1:]], dtype=np.float32)
     levels = rough_levels(values, priors)[:, None]
     spreads = np.full((3, 1), np.median(np.abs(values - np.median(values))) + 1e-6)
     field = np.zeros(len(degrees))
     for degree in (1, 2, 3, 4, 4, 4, 4, 4):  # A stiff field first sorts out the tissues.
-        corrected = values * np.exp(-basis @ field)
+        corrected = values * np.exp(basis @ -field)
         closeness = 1 / (1 + ((corrected - levels) / spreads) ** 2 / 4)  # Student's t, 4 degrees
         weights = (priors.tissues + 0.02) * closeness**2.5 / spreads
         weights *= closeness / weights.sum(axis=0)
@@ -50,12 +52,12 @@ def atlas_field(
         spreads = (
             np.sqrt(1.25 * np.average((corrected - levels) ** 2, 1, weights, keepdims=True)) + 1e-4
         )
-        size = (basis[:, degrees > 1] @ field[degrees > 1]).std()
+        size = (basis @ (field * (degrees > 1))).std()
         used = slice(1, (degrees <= degree).sum())
         ridge = _RIDGE / (1 + (size / _STRONG) ** 4) * (degrees[used] - 1) ** 2
         precisions = (weights * (levels / spreads) ** 2)[[GM, WM]]
         normal, right = _equations(
-            terms[:, : anatomy.shape[1] + len(ridge)],
+            terms[: anatomy.shape[1] + len(ridge)],
             anatomy.shape[1],
             np.log(corrected),
             precisions,
@@ -67,14 +69,17 @@ def atlas_field(
 def _equations(
     terms: np.ndarray, n_own: int, target: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the normal equations of the terms that the tissues share.
+    """Return the normal equations of those `terms` (k, n) that the tissues share.
 
     Each row of `weights` is a tissue, which fits the first `n_own` terms by itself.
     """
-    columns = np.c_[terms, target.astype(np.float32)]
-    shared = np.zeros(())
-    for row in (weights / weights.sum()).astype(np.float32):
-        moments = ((columns.T * row) @ columns).astype(np.float64)
+    rows, shared = np.vstack([terms, target], dtype=np.float32), np.zeros(())
+
+    def moments_under(root: np.ndarray) -> np.ndarray:
+        weighted = rows * root
+        return np.asarray(weighted @ weighted.T, np.float64)
+
+    for moments in parallel_map(moments_under, np.sqrt(weights / weights.sum(), dtype=np.float32)):
         own, mixed = moments[:n_own, :n_own] + 1e-6 * np.eye(n_own), moments[:n_own, n_own:]
         shared = shared + moments[n_own:, n_own:] - mixed.T @ np.linalg.solve(own, mixed)
     return shared[:-1, :-1], shared[:-1, -1]
@@ -172,4 +177,6 @@ class Polynomials:
         for table in self._tables:
             log = np.tensordot(log, table.astype(np.float32), (0, 1))
         seen -= seen.mean()
-        return np.exp(np.clip(log, reach * seen.min(), reach * seen.max(), out=log), out=log)
+        low, high = reach * float(seen.min()), reach * float(seen.max())
+        parallel_map(lambda at: np.exp(log[at].clip(low, high), out=log[at]), slabs_of(log))
+        return log

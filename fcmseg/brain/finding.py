@@ -17,10 +17,12 @@ from fcmseg.brain.placement import MIN_FIT, MIN_SKULL_FIT, Placement, place_atla
 from fcmseg.brain.registration import Registration, register_atlas, undeformed
 from fcmseg.brain.subject import Brain, grid_of
 from fcmseg.brain.volume import Volume, transformed
-from fcmseg.core.images import MaskedImage, to_planes
+from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import Step
 from fcmseg.errors import InputError
 from fcmseg.preprocess.border_areas import reaching_border
+from fcmseg.runtime.slabs import slabs_of
+from fcmseg.runtime.threads import parallel_map
 
 # The field of view, in mm, in which a brain is looked for: along the shortest axis, and any other.
 _THINNEST, _NARROWEST, _WIDEST = 40, 70, 700
@@ -83,12 +85,13 @@ class FindBrain(Step):
                 return _unchecked(part, "its field of view could not hold a human brain")
             return part
         empty = _empty_voxels(part)
-        head = self._remembered(_working_copy(grid_of(part), empty))
+        ranges = np.array([_value_range(grid_of(part, c), empty) for c in range(part.n_channels)])
+        head = self._remembered(_working_copy(grid_of(part), empty, *ranges[0].tolist()))
         fit = f"fit {head.placement.fit:.2f}"
         if head.placement.fit >= MIN_FIT and (
             head.placement.fit >= GOOD_FIT or tissues_differ(head.registration, grid_of(part))
         ):
-            return self._with_tissues(part, head, empty)
+            return self._with_tissues(part, head, empty, ranges[:, 0])
         if part.mask_given or head.by_skull is None:
             return self._without_atlas(part, f"it does not fit the brain atlas ({fit})")
         doubt = (
@@ -100,16 +103,17 @@ class FindBrain(Step):
 
     def _remembered(self, scan: Volume) -> _Head:
         """A pooled fit loads each scan in several passes, and need register it only once."""
-        key = blake2b(scan.values.tobytes() + scan.affine.tobytes()).digest()
+        key = blake2b(scan.values[::2, ::2, ::2].tobytes() + scan.affine.tobytes()).digest()
         head = self._heads.get(key) or _Head(scan)
         if len(self._heads) < _MOST_REMEMBERED:
             self._heads[key] = head
         return head
 
-    def _with_tissues(self, part: MaskedImage, head: _Head, empty: np.ndarray) -> MaskedImage:
+    def _with_tissues(
+        self, part: MaskedImage, head: _Head, empty: np.ndarray, air: np.ndarray
+    ) -> MaskedImage:
         scan, registration, placement = head.scan, head.registration, head.placement
         channels = [grid_of(part, c) for c in range(part.n_channels)]
-        air = np.array([_value_range(channel, empty)[0] for channel in channels])
         contrasts = tuple(map(partial(find_contrast, registration), channels, air))
         shown = f"{contrasts[0].upper()} contrast" if contrasts[0] else "no usual contrast"
         if self.contrast and not agree(self.contrast, contrasts[0]):
@@ -158,7 +162,7 @@ def _could_hold_a_brain(image: MaskedImage) -> bool:
 
 def _empty_voxels(image: MaskedImage) -> np.ndarray:
     """Return the voxels that are missing, or that hold the value of most of the corners."""
-    empty = np.ones(image.shape, bool)
+    empty = np.ones_like(image.data[..., 0], bool)
     for values in np.moveaxis(image.data, -1, 0):
         corners = np.nan_to_num(values[np.ix_(*[[0, -1]] * 3)].astype(np.float64))
         fill, sample = np.sort(corners, axis=None)[3], np.nan_to_num(values[_SPARSE])
@@ -166,10 +170,18 @@ def _empty_voxels(image: MaskedImage) -> np.ndarray:
         if np.count_nonzero(np.abs(corners - fill) <= slack) < 4:
             empty[:] = False
             break
-        empty &= (values >= fill - slack) & (values <= fill + slack)
+        parallel_map(
+            partial(_keep_between, empty, values, fill - slack, fill + slack), slabs_of(empty)
+        )
     if image.mask is None:
         return empty
     return empty | (~np.isfinite(image.data).all(axis=-1) if image.mask_given else ~image.mask)
+
+
+def _keep_between(
+    kept: np.ndarray, values: np.ndarray, low: float, high: float, slab: tuple[slice, ...]
+) -> None:
+    kept[slab] &= (values[slab] >= low) & (values[slab] <= high)
 
 
 def _value_range(scan: Volume, empty: np.ndarray) -> tuple[float, float]:
@@ -181,12 +193,19 @@ def _value_range(scan: Volume, empty: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _working_copy(scan: Volume, empty: np.ndarray) -> Volume:
+def _working_copy(scan: Volume, empty: np.ndarray, air: float, top: float) -> Volume:
     """Reduce a scan to 2 mm and to values from 0 to 1. Its empty voxels become air."""
-    air, top = _value_range(scan, empty)
-    values = to_planes(scan.values[..., None], air, top - air or 1)[0]
-    np.copyto(values, 0, where=empty)
-    return scan.with_values(values.clip(0, 1, out=values)).reduced(2)
+    values = np.empty_like(scan.values, np.float32)
+
+    def scale(slab: tuple[slice, ...]) -> None:
+        with np.errstate(all="ignore"):  # Empty voxels may hold anything.
+            scaled = np.subtract(scan.values[slab], air, dtype=np.result_type(scan.values, values))
+            scaled /= top - air or 1
+            np.clip(scaled, 0, 1, out=values[slab])
+        np.copyto(values[slab], 0, where=empty[slab])
+
+    parallel_map(scale, slabs_of(values))
+    return scan.with_values(values).reduced(2)
 
 
 def _layer_share(where: Volume, registration: Registration, depths: tuple[float, float]) -> float:
@@ -213,7 +232,9 @@ def _fault_of_mask(image: MaskedImage, registration: Registration) -> str | None
 def _is_stripped(scan: Volume, empty: np.ndarray, registration: Registration) -> bool:
     # Resampling leaves faint values around a stripped brain.
     lit = scan.with_values(scan.values > 0.02 + np.quantile(scan.values[_SPARSE], 0.3))
-    return bool(empty.mean() > 0.1 and _layer_share(lit, registration, _SCALP) < 0.2)
+    return bool(
+        np.count_nonzero(empty) > 0.1 * empty.size and _layer_share(lit, registration, _SCALP) < 0.2
+    )
 
 
 def _without_surroundings(image: MaskedImage, empty: np.ndarray) -> MaskedImage:
@@ -224,8 +245,11 @@ def _without_surroundings(image: MaskedImage, empty: np.ndarray) -> MaskedImage:
 
 
 def _inside(image: MaskedImage, border: Volume) -> MaskedImage:
-    outside = border.on_grid(grid_of(image)) <= 0
-    volume = (outside.size - np.count_nonzero(outside)) * grid_of(image).voxel_ml
+    grid, outside = grid_of(image), np.ones(image.shape, bool)
+    if (border.values > 0).any():
+        box = grid.box_around(border.positions(border.values > 0), border.spacing.sum())
+        outside[box] = border.on_grid(grid.cropped(box)) <= 0
+    volume = (outside.size - np.count_nonzero(outside)) * grid.voxel_ml
     note = f"found the brain and left out the rest of the head; the mask holds {volume:.0f} ml"
     return image.without(outside, note)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import permutations, product
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from fcmseg.brain.affine import PointModel, explained, refine, search_shifts
 from fcmseg.brain.atlas import CENTER, CSF, GM, WM, load_atlas, reduced_layers
 from fcmseg.brain.volume import Volume, blurred, transformed
+from fcmseg.runtime.threads import parallel_map
 
 # The search tries these sizes, as shares of the atlas's, from an infant's to a large adult's, and
 # these nods of the head in degrees. Refinement bridges the gaps.
@@ -113,12 +114,14 @@ def _starts(
     for poses in groups:
         found = search_shifts(coarse, _head_model().subset(600), poses, places)
         found.sort(key=lambda pair: -pair[0])
-        starts += [refine(coarse, _head_model(), start, 30) for _, start in found[:n_kept]]
-    return starts
+        starts += [start for _, start in found[:n_kept]]
+    return parallel_map(lambda start: refine(coarse, _head_model(), start, 30), starts)
 
 
 def _by_tissues(fine: Volume, starts: Sequence[np.ndarray]) -> Placement:
-    return max((Placement(t, _tissue_fit(fine, t)) for t in starts), key=lambda one: one.fit)
+    _interior_model()  # here, so that the threads need not each build it
+    fits = parallel_map(partial(_tissue_fit, fine), starts)
+    return max(map(Placement, starts, fits), key=lambda one: one.fit)
 
 
 def _polished(fine: Volume, start: Placement) -> Placement:

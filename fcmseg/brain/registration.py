@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from fcmseg.brain.atlas import CENTER, load_atlas, reduced_layers
 from fcmseg.brain.placement import Placement, clipped
 from fcmseg.brain.volume import Volume, blurred, interpolate, transformed
 from fcmseg.cluster.samples import Samples
+from fcmseg.runtime.slabs import spans
+from fcmseg.runtime.threads import in_parallel, parallel_map
 
 # The voxel size in mm and the steps of each level. One more at 2 mm would triple the time.
 _LEVELS = ((6, 20), (4, 15), (3, 8))
@@ -33,9 +36,13 @@ class Priors:
     def select(self, which: np.ndarray) -> Priors:
         return Priors(*(values[..., which] for values in vars(self).values()))
 
+    def weights(self) -> np.ndarray:
+        """Return how sure the atlas is of each tissue, as (3, n)."""
+        return np.square(np.square(self.tissues)) + np.float32(1e-9)
+
     def samples_of(self, tissue: int, values: np.ndarray) -> Samples:
-        """Weight one channel's values (n,) by how sure the atlas is of this tissue."""
-        return Samples(values[None], self.tissues[tissue] ** 4 + 1e-9)
+        """Weight one channel's values (n,) for this tissue."""
+        return Samples(values[None], self.weights()[tissue])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,33 +50,42 @@ class Registration:
     """An affine `placement`, and the `shifts` in mm along x, y and z that follow its inverse."""
 
     placement: Placement
-    shifts: list[Volume]
+    shifts: Volume
 
     def to_atlas(self, points: np.ndarray) -> np.ndarray:
         """Map coordinates (3, n) in the scan's world to the atlas's."""
         aligned = transformed(np.linalg.inv(self.placement.transform), points)
-        return aligned + np.stack([shift.at(aligned) for shift in self.shifts])
+        return aligned + self.shifts.at(aligned)
 
     def priors(self, points: np.ndarray) -> Priors:
         """Look up the atlas at coordinates (3, n) in the scan's world."""
-        atlas, points = load_atlas(), self.to_atlas(points)
-        maps = *atlas.tissues, atlas.depth.values, atlas.nuclei, atlas.cerebellum
-        found = np.stack([atlas.depth.with_values(values).at(points) for values in maps])
+        maps = _prior_maps()
+        pieces = [points[:, some] for some in spans(points.shape[1], 2**14)] or [points]
+        found = np.hstack(parallel_map(lambda piece: maps.at(self.to_atlas(piece)), pieces))
         return Priors(found[:3], *found[3:])
 
     def warp(self, values: np.ndarray, grid: Volume | None = None) -> Volume:
-        """Lay a map of the atlas over the scan.
+        """Lay a map of the atlas, or a stack of them, over the scan.
 
         The result has the voxels of `grid`, a volume in the atlas's world, or else the atlas's.
         """
         source = load_atlas().depth.with_values(values)
         grid = grid or source
-        points = np.indices(grid.values.shape, np.float32)
-        for axis, shift in enumerate(self.shifts):  # The atlas's axes are x, y and z.
-            points[axis] *= grid.affine[axis, axis]
-            points[axis] += shift.on_grid(grid) + np.float32(grid.affine[axis, 3])
-        warped = source.at(points.reshape(3, -1)).reshape(grid.values.shape)
-        return grid.with_values(warped).moved(self.placement.transform)
+        # The axes of both grids are x, y and z.
+        to_source = np.linalg.solve(source.affine, grid.affine).astype(np.float32)
+        at = self.shifts.with_values(self.shifts.values / np.float32(source.spacing[0])).on_grid(
+            grid
+        )
+        for axis, indices in enumerate(np.indices(grid.shape, np.float32, sparse=True)):
+            at[axis] += to_source[axis, axis] * indices + to_source[axis, 3]
+        return grid.with_values(interpolate(values, at)).moved(self.placement.transform)
+
+
+@cache
+def _prior_maps() -> Volume:
+    atlas = load_atlas()
+    maps = *atlas.tissues, atlas.depth.values, atlas.nuclei, atlas.cerebellum
+    return atlas.depth.with_values(np.stack(maps))
 
 
 def register_atlas(scan: Volume, placement: Placement) -> Registration:
@@ -81,7 +97,7 @@ def register_atlas(scan: Volume, placement: Placement) -> Registration:
 def undeformed(placement: Placement) -> Registration:
     """Return a registration that is only affine, for a scan whose tissues would mislead."""
     grid = reduced_layers(3, 1.5)[1]
-    return Registration(placement, [grid.with_values(np.zeros_like(grid.values))] * 3)
+    return Registration(placement, grid.with_values(np.zeros((3, *grid.shape), np.float32)))
 
 
 def _without_shading(scan: Volume) -> Volume:
@@ -101,26 +117,24 @@ def _without_shading(scan: Volume) -> Volume:
     return scan.with_values(scan.values / coarse.with_values(field).on_grid(scan))
 
 
-def deform(scan: Volume) -> list[Volume]:
+def deform(scan: Volume) -> Volume:
     """Return the shifts in mm, along x, y and z, from each place in the scan to the atlas.
 
     The scan's world must be the atlas's, and its values must start at 0. This is Thirion's demons
     algorithm (Medical Image Analysis 2(3), 1998) with symmetric forces. The moving image is a
     template in the scan's own contrast, which is mixed from the atlas's layers.
     """
-    shifts: list[Volume] = []
+    shifts = Volume(np.zeros((3, 1, 1, 1)), scan.affine)
     for spacing, n_steps in _LEVELS:
         layers, depth = reduced_layers(spacing, spacing / 2)
         fixed, seen = scan.reduced(spacing).on_grid(depth), scan.field_of_view(depth)
-        moves = np.zeros((3, *fixed.shape), np.float32)
-        for move, shift in zip(moves, shifts, strict=False):
-            move += shift.on_grid(depth) / spacing
+        moves = shifts.on_grid(depth) / spacing
         at = np.indices(fixed.shape, np.float32) + moves
         weights = seen * np.sqrt((1 + interpolate(depth.values, at) / _REACH).clip(0, 1))
         template = _template(layers, at, fixed, weights)
         fixed *= _gain(fixed, interpolate(template, at), weights, _SHADING / spacing)
         moves = _demons(fixed, template, weights, moves, n_steps)
-        shifts = [depth.with_values(move * spacing) for move in moves]
+        shifts = depth.with_values(moves * spacing)
     return shifts
 
 
@@ -130,7 +144,7 @@ def _template(
     """Mix the layers so that, read at the indices `at`, they come closest to the scan."""
     near = weights > 0
     at, root = at[:, near], np.sqrt(weights[near])
-    mix = regress(np.stack([interpolate(layer, at) for layer in layers]) * root, fixed[near] * root)
+    mix = regress(interpolate(layers, at) * root, fixed[near] * root)
     return np.tensordot(mix.astype(np.float32), layers, 1)
 
 
@@ -143,13 +157,13 @@ def _gain(fixed: np.ndarray, moving: np.ndarray, weights: np.ndarray, sigma: flo
 def _demons(
     fixed: np.ndarray, template: np.ndarray, weights: np.ndarray, moves: np.ndarray, n_steps: int
 ) -> np.ndarray:
-    grid, slope = np.indices(fixed.shape, np.float32), np.array(np.gradient(fixed))
+    from fcmseg.kernels.demons import demons_force
+
+    grid, force = np.indices(fixed.shape, np.float32), np.empty_like(moves)
     # Without this floor, noise in flat regions would pull as hard as an edge does.
     floor = np.float32(0.02 * fixed[weights > 0].var() + 1e-9)
     for _ in range(n_steps):
         moving = interpolate(template, grid + moves)
-        difference = fixed - moving
-        gradient = (slope + np.gradient(moving)) / 2
-        force = 2 * weights * difference / ((gradient**2).sum(axis=0) + difference**2 + floor)
-        moves = blurred(moves + blurred(gradient * force, _FLUID), _ELASTIC)
+        in_parallel(partial(demons_force, fixed, moving, weights, floor, force), len(fixed), 8)
+        moves = blurred(moves + blurred(force, _FLUID), _ELASTIC)
     return moves

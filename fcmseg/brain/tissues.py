@@ -8,6 +8,7 @@ quantiles, which vessels, fat, contrast agent and lesions do not move.
 
 from __future__ import annotations
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.core.images import values_at
 from fcmseg.kernels.layout import LIMIT
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.slabs import spans
+from fcmseg.runtime.threads import parallel_map
 
 _SURE = 0.7  # the atlas's probability above which a voxel counts toward a tissue's center
 # Most CSF is mixed with GM, so its purest share is taken. 0.2 would raise GM's Dice against
@@ -29,7 +31,7 @@ _RARE, _LEAST_CSF = 0.06, 0.005  # shares of the voxels
 _FEWEST = 20  # voxels that a median is taken from
 # Pure tissue scatters around its center, so this first part of the way to another is no mixture.
 _SCATTER = 0.08
-_BLOCK = 2**15
+_BLOCK = 2**17
 
 
 class Voxels(NamedTuple):
@@ -47,7 +49,9 @@ class Voxels(NamedTuple):
 
 def rough_levels(values: np.ndarray, priors: Priors) -> np.ndarray:
     """Return the median of each tissue in one channel, with the atlas as weights."""
-    return np.array([priors.samples_of(t, values).quantiles([0.5]).item() for t in (CSF, GM, WM)])
+    order = np.argsort(values)
+    below = priors.weights()[:, order].cumsum(axis=1, dtype=np.float64)
+    return values[order[(below < below[:, -1:] / 2).sum(axis=1)]].astype(np.float64)
 
 
 def sure_tissues(priors: Priors, flat: np.ndarray) -> np.ndarray:
@@ -147,12 +151,14 @@ def pure_share(grid: Volume) -> float:
 
 def flattest(planes: np.ndarray, at: tuple[np.ndarray, ...], share: float = 0.33) -> np.ndarray:
     """Tell which of these voxels belong to the share that differs least from its neighbors."""
-    own, rough = values_at(planes, at), np.zeros(len(at[0]))
-    for axis in range(3):
-        for step in (-1, 1):
-            moved = list(at)
-            moved[axis] = (at[axis] + step).clip(0, planes.shape[1 + axis] - 1)
-            rough = np.maximum(rough, np.abs(values_at(planes, moved) - own).sum(axis=0))
+    own = values_at(planes, at)
+
+    def difference(direction: tuple[int, int]) -> np.ndarray:
+        (axis, step), moved = direction, list(at)
+        moved[axis] = (at[axis] + step).clip(0, planes.shape[1 + axis] - 1)
+        return np.asarray(np.abs(values_at(planes, moved) - own).sum(axis=0))
+
+    rough = np.max(parallel_map(difference, product(range(3), (-1, 1))), axis=0).astype(np.float64)
     return rough <= (np.fmin(np.quantile(rough, share), LIMIT) if len(rough) else 0)
 
 
@@ -167,17 +173,16 @@ def tissue_fractions(x: np.ndarray, labels: np.ndarray, centers: np.ndarray) -> 
     towards /= (towards**2).sum(axis=-1, keepdims=True) + 1e-30
     start, towards = (centers * towards).sum(axis=-1).astype(np.float32), towards.astype(np.float32)
 
-    def mix(first: int, end: int) -> None:
-        for block in range(first * _BLOCK, end * _BLOCK, _BLOCK):
-            at = block + np.flatnonzero(labels[block : block + _BLOCK])
-            own = labels[at].astype(np.intp) - 1
-            darker, brighter = (
-                sum(x[f, at] * towards[side, :, f][own] for f in range(len(x))) - start[side][own]
-                for side in (0, 1)
-            )
-            share = ((np.maximum(darker, brighter) - _SCATTER) / (1 - 2 * _SCATTER)).clip(0, 0.5)
-            fractions[partners[(brighter > darker).astype(np.intp), own], at] = share
-            fractions[own, at] = 1 - share
+    def mix(block: slice) -> None:
+        at = block.start + np.flatnonzero(labels[block])
+        own = labels[at].astype(np.intp) - 1
+        darker, brighter = (
+            sum(x[f, at] * towards[side, :, f][own] for f in range(len(x))) - start[side][own]
+            for side in (0, 1)
+        )
+        share = ((np.maximum(darker, brighter) - _SCATTER) / (1 - 2 * _SCATTER)).clip(0, 0.5)
+        fractions[partners[(brighter > darker).astype(np.intp), own], at] = share
+        fractions[own, at] = 1 - share
 
-    in_parallel(mix, -(-len(labels) // _BLOCK))
+    parallel_map(mix, spans(len(labels), _BLOCK))
     return fractions

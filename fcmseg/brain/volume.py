@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from itertools import product
 
 import numpy as np
 
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.image import Box
+from fcmseg.runtime.slabs import spans
+from fcmseg.runtime.threads import in_parallel, parallel_map
+
+_POINTS_A_TASK = 2**13
+_SLAB_VOXELS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Voxel values, and the 4x4 affine from their indices to millimeters."""
+    """Voxel values, and the 4x4 affine from their indices to millimeters.
+
+    Several maps on one grid may be stacked as (maps, Z, Y, X). They are then resampled together.
+    """
 
     values: np.ndarray
     affine: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[-3:]
 
     @property
     def spacing(self) -> np.ndarray:
@@ -42,35 +56,44 @@ class Volume:
         """Interpolate at world coordinates (3, n)."""
         return interpolate(self.values, transformed(np.linalg.inv(self.affine), points))
 
-    def around(self, points: np.ndarray) -> Volume:
-        """Crop to the voxels that are needed to interpolate at world coordinates (3, n)."""
-        indices = transformed(np.linalg.inv(self.affine), points)
-        first = indices.min(axis=1).clip(0, np.array(self.values.shape) - 1).astype(int)
-        ends = np.maximum(indices.max(axis=1).astype(int), first) + 2
+    def box_around(self, points: np.ndarray, margin: float = 0) -> Box:
+        """Return the voxels that are needed to interpolate within `margin` mm of points (3, n)."""
+        to_index = np.linalg.inv(self.affine)
+        indices, more = (
+            transformed(to_index, points),
+            margin * np.linalg.norm(to_index[:3, :3], axis=1),
+        )
+        first = (indices.min(axis=1) - more).clip(0, np.array(self.shape) - 1).astype(int)
+        ends = np.maximum((indices.max(axis=1) + more).astype(int), first) + 2
+        return tuple(map(slice, first, ends))
+
+    def cropped(self, box: Box) -> Volume:
         shift = np.eye(4)
-        shift[:3, 3] = first
-        return Volume(self.values[tuple(map(slice, first, ends))], self.affine @ shift)
+        shift[:3, 3] = [side.start for side in box]
+        return Volume(self.values[box], self.affine @ shift)
 
     def covers(self, points: np.ndarray) -> np.ndarray:
         """Tell which world coordinates (3, n) lie in the field of view."""
         indices = transformed(np.linalg.inv(self.affine), points) + 0.5
-        return ((indices >= 0) & (indices <= np.array(self.values.shape)[:, None])).all(axis=0)
+        return ((indices >= 0) & (indices <= np.array(self.shape)[:, None])).all(axis=0)
 
     def on_grid(self, grid: Volume) -> np.ndarray:
         """Interpolate at the voxels of another volume. The edge repeats beyond the faces."""
         from fcmseg.kernels.interpolation import interpolate_grid
 
         matrix = np.linalg.solve(self.affine, grid.affine)[:3].astype(np.float32, order="C")
-        out = np.empty(grid.values.shape, np.float32)
-        in_parallel(partial(interpolate_grid, _as_floats(self.values), matrix, out), len(out), 16)
+        out = np.empty(self.values.shape[:-3] + grid.shape, np.float32)
+        volumes = as_stack(self.values)
+        task = partial(interpolate_grid, volumes, matrix, grid.shape, out.reshape(len(volumes), -1))
+        in_parallel(task, grid.shape[0], 1 + _POINTS_A_TASK // math.prod(grid.shape[1:]))
         return out
 
     def field_of_view(self, grid: Volume) -> np.ndarray:
         """Tell which voxels of another volume lie in this one's field of view."""
         matrix = np.linalg.solve(self.affine, grid.affine).astype(np.float32)
-        z, y, x = np.ix_(*(np.arange(size, dtype=np.float32) for size in grid.values.shape))
-        seen = np.ones(grid.values.shape, bool)
-        for row, size in zip(matrix, self.values.shape, strict=False):
+        z, y, x = np.ix_(*(np.arange(size, dtype=np.float32) for size in grid.shape))
+        seen = np.ones(grid.shape, bool)
+        for row, size in zip(matrix, self.shape, strict=False):
             seen &= (
                 np.abs(row[0] * z + row[1] * y + (row[3] - (size - 1) / 2) + row[2] * x) <= size / 2
             )
@@ -83,7 +106,7 @@ class Volume:
         """
         sigma = spacing / 2 if sigma is None else sigma
         matrices, to_old = [], np.eye(4)
-        for axis, (size, step) in enumerate(zip(self.values.shape, self.spacing, strict=True)):
+        for axis, (size, step) in enumerate(zip(self.shape, self.spacing, strict=True)):
             count, stride = max(round(size * step / spacing), 1), spacing / step
             centers = (np.arange(count) - (count - 1) / 2) * stride + (size - 1) / 2
             # The voxels are blurred already, by about half of their own size.
@@ -100,18 +123,25 @@ def transformed(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def interpolate(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Interpolate a volume at fractional indices (3, ...)."""
+    """Interpolate a volume, or a stack of them, at fractional indices (3, ...)."""
     from fcmseg.kernels.interpolation import interpolate_points
 
-    points = _as_floats(indices).reshape(3, -1)
-    out = np.empty(points.shape[1], np.float32)
-    in_parallel(partial(interpolate_points, _as_floats(values), points, out), len(out), 2**16)
-    return out.reshape(indices.shape[1:])
+    if _is_transposed(values):
+        return interpolate(values.T, indices[::-1])
+    volumes, points = as_stack(values), _as_floats(indices).reshape(3, -1)
+    out = np.empty((len(volumes), points.shape[1]), np.float32)
+    in_parallel(partial(interpolate_points, volumes, points, out), out.shape[1], _POINTS_A_TASK)
+    return out.reshape(values.shape[:-3] + indices.shape[1:])
 
 
 def blurred(values: np.ndarray, sigma: float) -> np.ndarray:
     """Blur the last three axes by a Gaussian of `sigma` voxels."""
-    return separable(values, [gaussian_matrix(np.arange(n), n, sigma) for n in values.shape[-3:]])
+    return separable(values, [_blur_matrix(size, sigma) for size in values.shape[-3:]])
+
+
+@lru_cache(32)
+def _blur_matrix(size: int, sigma: float) -> np.ndarray:
+    return gaussian_matrix(np.arange(size), size, sigma)
 
 
 def gaussian_matrix(centers: np.ndarray, size: int, sigma: float) -> np.ndarray:
@@ -127,10 +157,32 @@ def separable(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
 
     On grids of about a hundred voxels a side, this is several times faster than a convolution.
     """
-    *lead, depth, height, width = values.shape
-    out = matrices[0] @ _as_floats(values).reshape(*lead, depth, height * width)
-    out = matrices[1] @ out.reshape(*lead, -1, height, width)
-    return (out.reshape(-1, width) @ matrices[2].T).reshape(*out.shape[:-1], -1)
+    if _is_transposed(values):
+        return np.ascontiguousarray(separable(values.T, matrices[::-1]).T)
+    volumes, (first, second, third) = values.reshape(-1, *values.shape[-3:]), matrices
+    out = np.empty((len(volumes), *map(len, matrices)), np.float32)
+
+    def multiply(task: tuple[int, slice]) -> None:
+        volume, rows = volumes[task[0]], first[task[1]]
+        used = np.flatnonzero(rows.any(axis=0))
+        band = slice(used[0], used[-1] + 1)
+        slab = rows[:, band] @ _as_floats(volume[band]).reshape(band.stop - band.start, -1)
+        slab = second @ slab.reshape(len(rows), *volume.shape[1:])
+        np.matmul(slab.reshape(-1, slab.shape[-1]), third.T, out=out[task].reshape(-1, len(third)))
+
+    step = min(max(_SLAB_VOXELS // math.prod(volumes.shape[2:]), 8), -(-len(first) // 2))
+    parallel_map(multiply, product(range(len(volumes)), spans(len(first), step)))
+    return out.reshape(values.shape[:-3] + out.shape[1:])
+
+
+def _is_transposed(values: np.ndarray) -> bool:
+    """Tell whether the first axis runs fastest, as in a NIfTI file. Reordering that is slow."""
+    return values.ndim == 3 and abs(values.strides[0]) < abs(values.strides[2])
+
+
+def as_stack(values: np.ndarray) -> np.ndarray:
+    """Return one volume or several in the kernels' layout: float32, (maps, Z, Y, X)."""
+    return _as_floats(values).reshape(-1, *values.shape[-3:])
 
 
 def _as_floats(values: np.ndarray) -> np.ndarray:

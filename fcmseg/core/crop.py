@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import mmap
 from dataclasses import dataclass, replace
+from operator import setitem
 from typing import Any
 
 import numpy as np
 
 from fcmseg.core.images import Indices, MaskedImage
 from fcmseg.image import Box
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.slabs import copy_in_parallel
+from fcmseg.runtime.threads import parallel_map
 
 _WORTH_CROPPING = 0.7  # A box that keeps a larger share of the image is not cut out.
 _LEAST_PIXELS = 2**20  # A smaller box is not worth packing,
@@ -36,6 +38,8 @@ class Canvas:
         arrays: Any = {
             name: self._take(a) for name in names if (a := getattr(image, name)) is not None
         }
+        if image.mask is not None:
+            arrays["mask"] = np.ascontiguousarray(arrays["mask"])  # It is read many times.
         maps = {name: self._take_map(array) for name, array in image.maps.items()}
         affine = None
         if image.affine is not None and self.target is None:
@@ -45,16 +49,15 @@ class Canvas:
 
     def put(self, array: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
         """Move maps (..., Z, Y, X) from the canvas back onto an image of this shape."""
-        whole = _lazy_zeros(array.shape[:-3] + shape, array.dtype)
+        shape = array.shape[:-3] + shape
+        whole = np.empty(shape, array.dtype) if fill else _lazy_zeros(shape, array.dtype)
         if fill:
-            whole.fill(fill)
-        maps = list(np.ndindex(array.shape[:-3]))
-
-        def copy(first: int, end: int) -> None:
-            for at in maps[first:end]:
-                whole[at][self.source] = array[at][self.target or ...]
-
-        in_parallel(copy, len(maps))
+            copy_in_parallel(whole, np.broadcast_to(array.dtype.type(fill), shape))
+        if self.target is None:
+            copy_in_parallel(whole[..., *self.source], array)
+        else:
+            each = np.ndindex(shape[:-3])
+            parallel_map(lambda at: setitem(whole[at], self.source, array[at][self.target]), each)
         return whole
 
     def within(self, outer: Canvas | None) -> Canvas:

@@ -14,6 +14,7 @@ from fcmseg.cluster.samples import Samples
 from fcmseg.core.chunks import Chunk
 from fcmseg.image import Box, Image, both_valid, is_gray, usual_top
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
+from fcmseg.runtime.slabs import slabs_of
 from fcmseg.runtime.threads import parallel_map
 
 # The indices of some pixels: one array for each of Z, Y and X.
@@ -168,10 +169,12 @@ class MaskedImage:
         spans = np.array([s.indices(n)[:2] for s, n in zip(self.core, self.shape, strict=True)])
         ends = np.ravel_multi_index(tuple(spans + origin - [0, 1]), whole, mode="clip")
         flat = _stratified(total, draws if 2 * draws < total else total, *ends.tolist())
-        at = np.array(np.unravel_index(flat, whole))
-        if self.chunk:
-            at -= origin
-            at = at[:, ((at >= spans[:, :1]) & (at < spans[:, 1:])).all(axis=0)]
+        if not self.chunk:
+            return np.unravel_index(
+                flat if self.mask is None else flat[self.mask.take(flat)], whole
+            )
+        at = np.array(np.unravel_index(flat, whole)) - origin
+        at = at[:, ((at >= spans[:, :1]) & (at < spans[:, 1:])).all(axis=0)]
         return tuple(at if self.mask is None else at[:, self.mask[tuple(at)]])
 
 
@@ -241,7 +244,7 @@ class FeatureImage:
 def values_at(planes: np.ndarray, at: Sequence[np.ndarray]) -> np.ndarray:
     """Return the features (p, n) of the pixels with these indices along Z, Y and X."""
     if not planes.flags.c_contiguous:
-        return planes[:, *at]
+        return planes[:, at[0], at[1], at[2]]
     flat = np.ravel_multi_index(tuple(at), planes.shape[1:])
     return planes.reshape(len(planes), -1).take(flat, axis=1)  # several times as fast
 
@@ -254,7 +257,7 @@ def to_planes(
     planes = np.empty((p, depth, height, width), np.float32)
     narrow = values.dtype.itemsize <= 2 or values.dtype == np.float32
     # Wider types are centered before they are narrowed, or a large offset would swallow them.
-    work = np.float32 if narrow and _fits_float32(scale) else np.float64
+    work: Any = np.float32 if narrow and _fits_float32(scale) else np.float64
     offsets, scales = (
         np.broadcast_to(a, p).astype(work).reshape(p, 1, 1, 1) for a in (offset, scale)
     )
@@ -288,5 +291,7 @@ def _fits_float32(scale: np.ndarray | float) -> bool:
 def exclude(planes: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
     """Write `OUTSIDE` into the planes wherever the mask is false."""
     if inside is not None:
-        np.copyto(planes, OUTSIDE, where=~inside)
+        parallel_map(
+            lambda at: np.copyto(planes[:, *at], OUTSIDE, where=~inside[at]), slabs_of(inside)
+        )
     return planes

@@ -30,12 +30,12 @@ class Areas(NamedTuple):
 
 def reaching_border(mask: np.ndarray) -> np.ndarray:
     """Return the areas of a whole 3-D mask that reach its border."""
-    [areas] = join_areas([label_areas(mask, None)])[0].values()
+    [areas] = join_areas([label_areas(mask, None, sized=False)])[0].values()
     return select_areas(mask, areas)
 
 
-def label_areas(mask: np.ndarray, chunk: Chunk | None) -> Areas:
-    """Describe the areas of a chunk's mask, or of a whole image's."""
+def label_areas(mask: np.ndarray, chunk: Chunk | None, sized: bool = True) -> Areas:
+    """Describe the areas of a chunk's mask, or of a whole image's. Sizes are 0 unless `sized`."""
     from scipy import ndimage
 
     chunk = chunk or Chunk(ChunkGrid(mask.shape, mask.shape), (0, 0, 0))
@@ -55,7 +55,7 @@ def label_areas(mask: np.ndarray, chunk: Chunk | None) -> Areas:
     border = np.setdiff1d(np.concatenate(at_border), 0)
     touching = np.unique(np.concatenate([border, *at_seams.values()]))
     core = numbers.reshape(mask.shape)[chunk.core]
-    sizes = np.bincount(core.ravel(), minlength=count + 1)[touching]
+    sizes = np.bincount(core.ravel() if sized else [0], minlength=count + 1)[touching]
     return Areas(index, count, touching, sizes, border, at_seams)
 
 

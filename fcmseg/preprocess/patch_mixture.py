@@ -12,13 +12,14 @@ from functools import partial
 import numpy as np
 
 from fcmseg.kernels.layout import LIMIT, OUTSIDE
-from fcmseg.runtime.threads import in_parallel
+from fcmseg.runtime.slabs import spans
+from fcmseg.runtime.threads import in_parallel, parallel_map
 
 _N_TRAINING = 30_000
 _N_COMPONENTS = 12
 _N_AXES = 23  # of a component; one more row holds its mean, to make a multiple of 3 and 4
 _N_ROUNDS = 8
-_BATCH = 2**17
+_BATCH = 2**16
 _N_ESTIMATED = 7  # a voxel and its face neighbors, so that each voxel gets seven estimates
 
 
@@ -54,12 +55,18 @@ def learn_guide(volume: np.ndarray, guide: np.ndarray, sigma: float) -> None:
     mixture = _mixture(patches, _first_components(patches))
     for _ in range(_N_ROUNDS):
         mixture = _mixture(patches, denoise(training, mixture)[1])
-    sums = np.zeros_like(flat)
-    for start in range(0, len(at), _BATCH):
-        batch = slice(start, start + _BATCH)
-        where = at[batch].astype(np.int64)
-        for offset, estimate in zip(offsets, denoise(batch, mixture)[0], strict=False):
-            np.add.at(sums, where + offset, estimate)
+
+    def estimate(batch: slice) -> tuple[int, np.ndarray]:
+        """Return where a batch's estimates begin in the volume, and their sums."""
+        first, end = int(at[batch][0]) - reach, int(at[batch][-1]) + reach + 1
+        where, own = at[batch].astype(np.int64) - first, np.zeros(end - first, np.float32)
+        for offset, estimates in zip(offsets, denoise(batch, mixture)[0], strict=False):
+            own[where + offset] += estimates
+        return first, own
+
+    sums, reach = np.zeros_like(flat), int(offsets[:_N_ESTIMATED].max())
+    for first, own in parallel_map(estimate, spans(len(at), _BATCH)):
+        sums[first : first + len(own)] += own
     counts = sum(np.roll(inside.view(np.uint8), offset) for offset in offsets[:_N_ESTIMATED])
     sums *= np.float32(sigma)
     np.divide(sums, counts, out=sums, where=inside)
@@ -84,15 +91,18 @@ def _first_components(patches: np.ndarray) -> np.ndarray:
 
 def _mixture(patches: np.ndarray, components: np.ndarray) -> list[np.ndarray]:
     """The kernel's analysis, shifts, synthesis and means. The noise has a variance of 1."""
-    rows = []
     counts = np.bincount(components)
-    for index in np.flatnonzero(counts >= min(100, counts.max())):
-        members = patches[components == index].astype(np.float64)
-        mean = members.mean(axis=0)
-        variances, axes = np.linalg.eigh(np.cov(members.T))
-        variances = np.maximum(variances[-_N_AXES:], 1)
-        axes = axes[:, -_N_AXES:] * np.sqrt(1 - 1 / variances)
-        constant = np.log(len(members)) - (np.log(variances).sum() + mean @ mean) / 2
-        analysis, shifts = np.vstack([axes.T, mean]), np.r_[-mean @ axes, constant]
-        rows.append((analysis, shifts, np.pad(axes[:8], ((0, 0), (0, 1))), mean[:8]))
+    used = np.flatnonzero(counts >= min(100, counts.max()))
+    rows = parallel_map(lambda index: _component(patches[components == index]), used)
     return [np.array(part, np.float32) for part in zip(*rows, strict=True)]
+
+
+def _component(members: np.ndarray) -> tuple[np.ndarray, ...]:
+    mean = members.mean(axis=0, dtype=np.float64)
+    centered = members - mean
+    variances, axes = np.linalg.eigh(centered.T @ centered / (len(members) - 1))
+    variances = np.maximum(variances[-_N_AXES:], 1)
+    axes = axes[:, -_N_AXES:] * np.sqrt(1 - 1 / variances)
+    constant = np.log(len(members)) - (np.log(variances).sum() + mean @ mean) / 2
+    analysis, shifts = np.vstack([axes.T, mean]), np.r_[-mean @ axes, constant]
+    return analysis, shifts, np.pad(axes[:8], ((0, 0), (0, 1))), mean[:8]

@@ -16,21 +16,31 @@ _SLAB_PIXELS = 1 << 16
 _STRIP_HALOS = 24  # A strip is this many halos thick, so they add a twelfth to the work.
 
 
+def spans(total: int, most: int) -> list[slice]:
+    """Cut range(total) into about equal spans of at most this length, whatever the threads."""
+    count = -(-total // most)
+    return [slice(total * i // count, total * (i + 1) // count) for i in range(count)]
+
+
 def map_slabs(task: Callable[[slice], T], shape: tuple[int, ...]) -> list[T]:
     """`task(rows)` for each slab along the first axis. The cuts do not depend on the threads."""
-    step = max(1, _SLAB_PIXELS // max(1, math.prod(shape[1:])))
-    slabs = [slice(start, start + step) for start in range(0, shape[0], step)]
+    slabs = spans(shape[0], max(1, _SLAB_PIXELS // max(1, math.prod(shape[1:]))))
     with using_threads(None):
         shares = in_parallel(lambda a, b: [task(rows) for rows in slabs[a:b]], len(slabs), grain=4)
     return [value for share in shares for value in share]
 
 
+def slabs_of(array: np.ndarray) -> list[tuple[slice, ...]]:
+    """Return indices that cut an array into pieces along its slowest axis in memory."""
+    long = np.array(array.shape) >= min(max(array.shape), 8)  # Channels make too few pieces.
+    axis = int(np.argmax(np.abs(array.strides) * long))
+    step = max(4 * _SLAB_PIXELS * array.shape[axis] // max(array.size, 1), 1)
+    return [(slice(None),) * axis + (span,) for span in spans(array.shape[axis], step)]
+
+
 def copy_in_parallel(target: np.ndarray, source: np.ndarray) -> None:
-    """Copy planes (..., Z, Y, X). Fresh memory is slow to touch, so all threads do it."""
-    axis = target.ndim - (3 if target.shape[-3] > 1 else 2)
-    into, out_of = np.moveaxis(target, axis, 0), np.moveaxis(source, axis, 0)
-    grain = 1 + 2 * _SLAB_PIXELS // into[0].size
-    in_parallel(lambda a, b: np.copyto(into[a:b], out_of[a:b]), len(into), grain)
+    """Copy an array. Fresh memory is slow to touch, so all threads do it."""
+    parallel_map(lambda slab: np.copyto(target[slab], source[slab]), slabs_of(target))
 
 
 def filter_in_strips(

@@ -21,7 +21,8 @@ def test_a_crop_around_points_keeps_their_values(shape, seed):
     rng = np.random.default_rng(seed)
     volume = Volume(rng.random(shape), np.diag([2, -1, 3, 1]))
     points = rng.uniform(-9, 20, (3, 1)) + rng.uniform(-4, 4, (3, 5))
-    np.testing.assert_allclose(volume.around(points).at(points), volume.at(points), atol=1e-5)
+    crop = volume.cropped(volume.box_around(points))
+    np.testing.assert_allclose(crop.at(points), volume.at(points), atol=1e-5)
 
 
 @given(shapes, st.integers(0, 99))
