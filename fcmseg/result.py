@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -238,3 +238,33 @@ class Segmentation:
             f"<Segmentation of {shape} into {self.n_classes} classes by {self.method}, "
             f"{ending} after {self.n_iter} iterations>"
         )
+
+
+class _NotKept:
+    """Stands in for the memberships, and says so when they are used."""
+
+    def _refuse(self, *args: Any, **options: Any) -> NoReturn:
+        raise InputError("this needs the memberships; segment again without memberships=False")
+
+    __array__ = __getitem__ = __len__ = reshape = max = _refuse
+    shape = dtype = property(_refuse)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelsOnly(Segmentation):
+    """A result under `memberships=False`. It keeps the sums that `summary` needs instead."""
+
+    memberships: Any = field(default=_NotKept(), kw_only=True)
+    sums: np.ndarray = field(kw_only=True)
+
+    @classmethod
+    def of(cls, result: Segmentation) -> Segmentation:
+        """Drop a result's memberships, if it holds them in memory."""
+        if not isinstance(result.memberships, np.ndarray):
+            return result
+        kept: Any = {each.name: getattr(result, each.name) for each in fields(result)}
+        return cls(**kept | {"memberships": _NotKept()}, sums=result._class_sums)
+
+    @property
+    def _class_sums(self) -> np.ndarray:
+        return self.sums

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from fcmseg.result import Segmentation
 
 
+_FROM_LABELS = {"labels", "mask", "overlay"}
+
+
 class _ChangedError(InputError):
     """The input or its mask was written to while it was being segmented."""
 
@@ -75,6 +78,7 @@ def _segment(job: Job, settings: BatchSettings, model: Model | None) -> Segmenta
     stored = settings.open(job.source, model.n_classes if model else None)
     image = stored or job.source.read()
     options = settings.geometry | settings.label_options(job.source)
+    options["memberships"] = bool(settings.objects or {*settings.save} - _FROM_LABELS)
     if stored:
         check_writable(stored, settings.format)
         options |= {"n_threads": settings.threads, "progress": settings.progress}

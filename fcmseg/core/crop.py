@@ -36,7 +36,7 @@ class Canvas:
         """Move an image and all its arrays onto the canvas."""
         names = ("data", "mask", "weights", "markers", "features")
         arrays: Any = {
-            name: self._take(a) for name in names if (a := getattr(image, name)) is not None
+            name: self.take_array(a) for name in names if (a := getattr(image, name)) is not None
         }
         if image.mask is not None:
             arrays["mask"] = np.ascontiguousarray(arrays["mask"])  # It is read many times.
@@ -67,7 +67,8 @@ class Canvas:
         pairs = zip(self.source, outer.source, strict=True)
         return replace(self, source=tuple(at + side.start for at, side in pairs))
 
-    def _take(self, array: np.ndarray) -> np.ndarray:
+    def take_array(self, array: np.ndarray) -> np.ndarray:
+        """Move an array (Z, Y, X, ...) onto the canvas."""
         if self.target is None:
             return array[self.source]
         canvas = np.zeros(self.shape + array.shape[3:], array.dtype)
@@ -76,7 +77,7 @@ class Canvas:
 
     def _take_map(self, array: np.ndarray) -> np.ndarray:
         first, last = (0, 1, 2), (-3, -2, -1)
-        return np.moveaxis(self._take(np.moveaxis(array, last, first)), first, last)
+        return np.moveaxis(self.take_array(np.moveaxis(array, last, first)), first, last)
 
 
 def _lazy_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

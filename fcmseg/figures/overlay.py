@@ -174,7 +174,7 @@ def overlay(result: Segmentation, style: str, alpha: float) -> np.ndarray:
     image, labels = result.image, result.labels
     display = display_of(image, labels)
     if labels.ndim == 2:
-        memberships = np.moveaxis(result.memberships, 0, -1)
+        memberships = np.moveaxis(result.memberships, 0, -1) if style == "soft" else None
         colors = label_colors(result.class_names)
         return paint(image.channels_last(), labels, memberships, display, style, alpha, colors)
     spacing = np.array(image.spacing or (1.0, 1.0, 1.0))

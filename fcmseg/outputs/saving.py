@@ -144,13 +144,20 @@ def _used_as_inputs(
 
 def _with_earlier(fields: Record, earlier: Record) -> tuple[Record, set[str]]:
     """The record, and the earlier files that stay: saving one more map does not remove the rest."""
-    if any(earlier.get(key) != fields[key] for key in ("fit_checksum", "classes")):
+    if _identity(earlier) != _identity(fields):
         return fields, set()
     objects = earlier.get("objects", ())
     if "objects" not in fields:
         return fields | ({"objects": objects} if objects else {}), set(earlier["files"])
     outdated = {kind[key] for kind in objects for key in ("image", "table")}
     return fields, set(earlier["files"]) - outdated
+
+
+def _identity(record: Record) -> tuple[Any, ...]:
+    """What the files depend on. Sums over the pixels may differ in their last digits."""
+    keys = "name", "hard_size", "unit"
+    classes = [[row[key] for key in keys] for row in record.get("classes", ())]
+    return record.get("fit_checksum"), classes
 
 
 def _source_of(result: Segmentation, home: Path | None) -> Record:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,8 @@ from fcmseg.pipeline.sources import (
     normalize,
     open_inputs,
 )
-from fcmseg.result import Segmentation
+from fcmseg.pipeline.strips import features_in_strips, maps_in_strips
+from fcmseg.result import LabelsOnly, Segmentation
 from fcmseg.runtime.progress import Progress
 from fcmseg.runtime.stored import parse
 from fcmseg.runtime.threads import report, reporting, using_threads
@@ -106,6 +108,7 @@ class Model:
         unit: str | None = None,
         n_threads: int | None = None,
         progress: Progress = False,
+        memberships: bool = True,
     ) -> Segmentation:
         """Segment an image into these classes.
 
@@ -126,10 +129,11 @@ class Model:
             images = self.load(Input(image, mask, channel_axis, spacing, unit), n_threads, progress)
             model = replace(self, warnings=self.warnings + self._scale_doubts(*images))
             report("Segmenting")
-            features = encode_and_denoise(images, self.method, self.scaler)
-            [maps] = features.then(self.assign, self.method.neighborhood)
-            del features  # They make room for the full-size maps.
+            if not memberships:
+                images = images.each(partial(features_in_strips, self.method, self.scaler))
+            maps = self.maps_of(encode_and_denoise(images, self.method, self.scaler), memberships)
             result = replace(model.result(maps), model=self)
+            result = result if memberships else LabelsOnly.of(result)
         warn(result.image.name, result.warnings)
         return result
 
@@ -143,6 +147,13 @@ class Model:
 
     def assign(self, features: FeatureImage) -> Maps:
         return self.method.assign(features, self.fit)
+
+    def maps_of(self, features: Dataset, whole: bool) -> Any:
+        """Assign one image's pixels: all at once, or strip by strip where that can be done."""
+        if not whole:
+            features = features.each(partial(maps_in_strips, self.method))
+        [maps] = features.then(self.assign, self.method.neighborhood)
+        return maps
 
     def result(self, maps: Any, fitted_here: bool = False) -> Segmentation:
         """Wrap one image's `Maps`. An empty class is a fault only if it was `fitted_here`."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from fcmseg.cluster.fitting import unconverged
 from fcmseg.cluster.loop import MAX_ITER, TOL
@@ -26,7 +27,8 @@ from fcmseg.pipeline.sources import (
     normalize,
     open_inputs,
 )
-from fcmseg.result import Segmentation
+from fcmseg.pipeline.strips import features_in_strips
+from fcmseg.result import LabelsOnly, Segmentation
 from fcmseg.runtime.progress import Progress
 from fcmseg.runtime.threads import report, reporting, using_threads
 
@@ -36,9 +38,9 @@ def run_pipeline(
     options: Options,
     n_threads: int | None,
     progress: Progress,
-    label: bool,
+    wanted: Literal["model", "labels", "memberships"],
 ) -> tuple[Model, Any]:
-    """Fit one set of classes to the inputs. With `label`, also return the one input's result.
+    """Fit one set of classes to the inputs. If more is `wanted`, also return the result.
 
     Each line works on images in memory, images in chunks and a mix of both.
     """
@@ -66,18 +68,20 @@ def run_pipeline(
         return _segment_alone(images, method, scaler, options)
 
     report("Computing features")
+    if wanted == "labels":
+        images = images.each(partial(features_in_strips, method, scaler))
     data = TrainingData(encode_and_denoise(images, method, scaler), scaler, n_classes or 2)
 
     report("Fitting")
     if n_classes is None:
         n_classes, notes = _automatic_count(images, data, method, options, notes)
     model = fit_model(data, method, n_classes, options, notes, marked)
-    if not label:
+    if wanted == "model":
         warn(images.name, model.warnings)
         return model, None
 
     report("Segmenting")
-    [maps] = data.features.then(model.assign, method.neighborhood)
+    maps = model.maps_of(data.features, wanted == "memberships")
     del data  # The features make room for the full-size maps.
     return model, model.result(maps, fitted_here=True)
 
@@ -123,6 +127,7 @@ def segment(
     random_state: int | None = 0,
     n_threads: int | None = None,
     progress: Progress = False,
+    memberships: bool = True,
 ) -> Segmentation:
     """Split an image into fuzzy classes.
 
@@ -177,6 +182,9 @@ def segment(
         stage begins, and several times a second while it lasts. `done` and `total` count the
         images or chunks of a pass; `total` is None where there is nothing to count. To cancel,
         raise an exception in it: the call ends with that exception.
+    memberships : bool
+        False keeps only the labels and the summary. A large image then takes about half the
+        memory, and no more for many classes than for few.
 
     Returns
     -------
@@ -195,7 +203,9 @@ def segment(
     )
     given = Input(image, mask, channel_axis, spacing, unit, markers, sample_weight)
     with using_threads(n_threads), reporting(progress):
-        result = run_pipeline([given], options, n_threads, progress, label=True)[1]
+        wanted: Any = "memberships" if memberships else "labels"
+        result = run_pipeline([given], options, n_threads, progress, wanted)[1]
+        result = result if memberships else LabelsOnly.of(result)
     warn(result.image.name, result.warnings)
     return result
 
@@ -258,4 +268,4 @@ def fit(
         images, mask, markers, channel_axis=channel_axis, spacing=spacing, unit=unit
     )
     with using_threads(n_threads), reporting(progress):
-        return run_pipeline(inputs, options, n_threads, progress, label=False)[0]
+        return run_pipeline(inputs, options, n_threads, progress, "model")[0]
