@@ -47,7 +47,8 @@ def features_in_strips(method: Method, scaler: FeatureScaler, image: Any) -> Any
 
 def maps_in_strips(method: Method, image: Any) -> Any:
     """Cut an image whose features are ready."""
-    if not isinstance(image, LoadedImage):
+    # A subclass of the features may carry further arrays, which would not be cut.
+    if not isinstance(image, LoadedImage) or type(image.part) is not FeatureImage:
         return image
     return _cut(image, method, 2 * (method.neighborhood or 0))
 
