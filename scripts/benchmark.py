@@ -2,7 +2,7 @@
 
     python scripts/benchmark.py [SUITE[.PART] ...] [--data FOLDER]
 
-Needs the `bench` extra. The suites `batch` and `family` read public images from
+Needs the `bench` extra. The suites `batch`, `recipes` and `family` read public images from
 FOLDER; see docs/benchmarks.md. With no suite named, all that can run do.
 """
 
@@ -14,8 +14,8 @@ from pathlib import Path
 
 import fcmseg
 
-SUITES = ("core", "breadth", "interfaces", "suggest", "chunked", "batch", "family")
-NEED_DATA = {"batch", "family"}
+SUITES = ("core", "breadth", "interfaces", "suggest", "chunked", "batch", "recipes", "family")
+NEED_DATA = {"batch", "recipes", "family"}
 
 
 def print_table(rows):

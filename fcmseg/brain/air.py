@@ -9,6 +9,7 @@ import numpy as np
 from fcmseg.core.images import MaskedImage, exclude, to_planes
 from fcmseg.core.steps import Step
 from fcmseg.errors import InputError
+from fcmseg.filters import window_maximum
 from fcmseg.preprocess.border_areas import reaching_border
 from fcmseg.preprocess.smoothing import light_blur
 
@@ -75,8 +76,6 @@ def _surrounds(image: MaskedImage, limit: float) -> bool:
 
 def find_fringe(image: MaskedImage) -> np.ndarray | None:
     """What resampling a stripped scan has blended with the zeros around it."""
-    from scipy import ndimage
-
     values = np.abs(image.data[image.sample(2**14)].astype(np.float64)).max(axis=1)
     values = values[values > 0]  # An enclosed zero is a hole, and no blend.
     if image.mask is None or not len(values):
@@ -88,7 +87,7 @@ def find_fringe(image: MaskedImage) -> np.ndarray | None:
         return None
     levels = np.abs(image.data).max(axis=-1)
     around = reaching_border((levels < 0.005 * top) | ~image.mask)
-    fringe = ndimage.maximum_filter(around, 5) & (levels < 0.15 * top) & image.mask
+    fringe = window_maximum(around, (5, 5, 5)) & (levels < 0.15 * top) & image.mask
     faint_ones = (levels > 0) & (levels < 0.02 * top) & image.mask
     return fringe if fringe[faint_ones].mean() > 0.8 else None
 

@@ -14,6 +14,7 @@ from fcmseg.brain.atlas import CSF, GM, WM, load_atlas
 from fcmseg.brain.subject import Brain, brain_of, grid_of
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import Step
+from fcmseg.filters import gaussian
 
 # In standard deviations of GM above its median: a lesion's edge, what 3 cubic mm of it must reach,
 # and what is added to both outside white matter. Set on two people with multiple sclerosis.
@@ -41,7 +42,7 @@ def _lesion_map(image: MaskedImage, brain: Brain, channel: int) -> np.ndarray:
     from scipy import ndimage
 
     atlas, grid = load_atlas(), grid_of(image, channel)
-    flair = ndimage.gaussian_filter(grid.values, 0.7 / grid.spacing)
+    flair = gaussian(grid.values, 0.7 / grid.spacing, 4)
     at = image.sample(2**15)
     priors = brain.priors(image, at)
     gray = flair[at][(priors.tissues[GM] > 0.7) & (priors.nuclei < 0.1)]

@@ -9,10 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fcmseg.features.blur import blur
+from fcmseg.filters import correlate, gaussian, window_maximum
+from fcmseg.runtime.slabs import filter_in_strips
+from fcmseg.runtime.threads import parallel_map
 
 # These were chosen on the simulated vessels of scripts/markers_features.py. Lengths are in pixels,
 # and are multiplied by one of the zooms if the lines are wider than about 10 pixels.
@@ -42,10 +48,10 @@ def ridge_planes(gray: np.ndarray, mask: np.ndarray | None, spacing: Sequence[fl
     if signs == (1,) and gray.min() >= 0:  # Dark lines absorb a share of the light, even or not.
         gray = np.log(gray + np.float32(0.05) * gray.max() + np.float32(1e-30))
     scale = _Scale(inside, zoom * min(spacing) / np.array(spacing))
-    smooth = scale.smooth(gray)
+    smooth, light = scale.smooth(gray), scale.light(gray)
     curvatures = scale.curvature if len(gray) > 1 else scale.curvature_along_lines
     response = np.max(
-        [np.minimum(curvatures(sign * smooth), scale.top_hat(sign * gray)) for sign in signs],
+        [np.minimum(curvatures(sign * smooth), scale.top_hat(sign * light)) for sign in signs],
         axis=0,
     ).clip(0)
     noise = scale.noise(smooth)
@@ -63,25 +69,31 @@ def _find_lines(
     for zoom in _ZOOMS:
         steps = np.maximum(np.round(zoom * min(spacing) / np.array(spacing)), 1).astype(int)
         box = tuple(slice(None, None, step) for step in steps)
-        small, kept = gray if zoom == 1 else _gaussian(gray, (steps - 1) / 2)[box], inside[box]
+        small, kept = gray if zoom == 1 else gaussian(gray, (steps - 1) / 2, 3)[box], inside[box]
         scale = _Scale(kept, zoom * min(spacing) / (steps * spacing))
-        smooth = scale.smooth(small)
-        both = [np.minimum(scale.curvature(s * smooth), scale.top_hat(s * small)) for s in (1, -1)]
         if not kept.any():
             break
-        noise = scale.noise(smooth)
-        # The excess over the noise is capped, or one blot could decide.
-        excess = [
-            (response[kept] - _CLEAR * noise).clip(0, 10 * noise or None) for response in both
-        ]
-        amounts.append(np.sum(excess, axis=1))
-        strengths.append(max(np.quantile(response[kept], 0.99) for response in both))
+        smooth, light = scale.smooth(small), scale.light(small)
+        rate = partial(_rate_lines, scale, smooth, light, scale.noise(smooth))
+        amount, strength = zip(*parallel_map(rate, (1, -1)), strict=True)
+        amounts.append(amount)
+        strengths.append(max(strength))
     # A coarse zoom blurs thin lines, so the finest one that sees the lines well is taken.
     chosen = (
         int(np.argmax(np.array(strengths) >= _SEEN * max(strengths))) if max(strengths) > 0 else 0
     )
     pairs = zip((1, -1), amounts[chosen], strict=True)
     return _ZOOMS[chosen], tuple(sign for sign, own in pairs if own >= _BOTH * max(amounts[chosen]))
+
+
+def _rate_lines(
+    scale: _Scale, smooth: np.ndarray, light: np.ndarray, noise: float, sign: int
+) -> tuple[float, float]:
+    """Return how much of one kind of line there is, and how strong the strongest are."""
+    response = np.minimum(scale.curvature(sign * smooth), scale.top_hat(sign * light))[scale.inside]
+    # The excess over the noise is capped, or one blot could decide.
+    excess = (response - _CLEAR * noise).clip(0, 10 * noise or None)
+    return float(excess.sum()), float(np.quantile(response, 0.99, overwrite_input=True))
 
 
 def _line_level(responses: np.ndarray, noise: float) -> float:
@@ -93,12 +105,6 @@ def _line_level(responses: np.ndarray, noise: float) -> float:
     return float(np.sum(clear**2) / np.sum(clear))
 
 
-def _gaussian(gray: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    from scipy.ndimage import gaussian_filter
-
-    return gaussian_filter(gray, sigmas * (np.array(gray.shape) > 1), truncate=3)
-
-
 @dataclass(frozen=True, eq=False)
 class _Scale:
     """The filters for dark lines. `unit` is the pixels in one unit of length, along Z, Y and X."""
@@ -108,28 +114,31 @@ class _Scale:
 
     def smooth(self, gray: np.ndarray) -> np.ndarray:
         """Sum the scales first, since the Hessian is linear. Curvature then is about depth."""
-        return np.sum([sigma * _gaussian(gray, sigma * self.unit) for sigma in _SIGMAS], axis=0)
+        return reduce(iadd, (sigma * gaussian(gray, sigma * self.unit, 3) for sigma in _SIGMAS))
 
-    def top_hat(self, gray: np.ndarray) -> np.ndarray:
+    def light(self, gray: np.ndarray) -> np.ndarray:
+        """Blur just enough that noise makes no pits."""
+        return blur(gray, None if self.inside.all() else self.inside, 0.7 * self.unit.max())
+
+    def top_hat(self, light: np.ndarray) -> np.ndarray:
         """Return each pixel's depth under a closing. A dark rim along the mask has none."""
-        from scipy.ndimage import maximum_filter, minimum_filter
-
-        light = blur(gray, self.inside, 0.7 * self.unit.max())
         window = 2 * np.round(_REACH * self.unit).astype(int) + 1
-        margins = (window // 2) * (np.array(gray.shape) > 1)  # Windows may hang over the edge.
+        margins = (window // 2) * (np.array(light.shape) > 1)  # Windows may hang over the edge.
         padded = np.pad(
             np.where(self.inside, light, -np.inf), margins[:, None], constant_values=-np.inf
         )
-        box = tuple(slice(m, m + size) for m, size in zip(margins, gray.shape, strict=True))
-        closed = minimum_filter(maximum_filter(padded, window), window)[box]
+        box = tuple(slice(m, m + size) for m, size in zip(margins, light.shape, strict=True))
+        closed = -window_maximum(-window_maximum(padded, window), window)[box]
         depth = np.where(self.inside, closed - light, 0)
-        nearby = maximum_filter(depth, 2 * np.round(2 * self.unit).astype(int) + 1)
-        return depth * np.minimum(depth / (_FLANK * nearby + np.float32(1e-30)), 1) ** 4
+        nearby = window_maximum(depth, 2 * np.round(2 * self.unit).astype(int) + 1)
+        share = np.minimum(depth / (_FLANK * nearby + np.float32(1e-30)), 1)
+        return depth * np.square(np.square(share))
 
     def noise(self, smooth: np.ndarray) -> float:
         """Return the median size of the Laplacian, which few lines do not change."""
-        laplacian = np.sum([self._second(smooth, axis, axis) for axis in range(3)], axis=0)
-        return float(np.median(np.abs(laplacian[self.inside])))
+        axes = np.flatnonzero(np.array(smooth.shape) > 1).tolist() or [0]
+        laplacian = reduce(iadd, (self._second(smooth, axis, axis) for axis in axes))
+        return float(np.median(np.abs(laplacian[self.inside]), overwrite_input=True))
 
     def curvature(self, smooth: np.ndarray) -> np.ndarray:
         """Return the Hessian's highest eigenvalue."""
@@ -139,26 +148,29 @@ class _Scale:
 
     def curvature_along_lines(self, smooth: np.ndarray) -> np.ndarray:
         """Return the highest mean curvature across any short, straight line through the pixel."""
-        from scipy.ndimage import correlate
+        reach, best = round(_REACH * self.unit.max()), smooth[None].copy()
+        filter_in_strips(lambda strip: self._along_lines(strip[0], reach)[None], best, reach + 1)
+        return best[0]
 
-        yy, xx, xy = (self._second(smooth, *axes) for axes in ((1, 1), (2, 2), (1, 2)))
-        reach = round(_REACH * self.unit.max())
+    def _along_lines(self, smooth: np.ndarray, reach: int) -> np.ndarray:
+        yy, xx, xy = (
+            np.pad(self._second(smooth, *axes)[0], reach, "edge")
+            for axes in ((1, 1), (2, 2), (1, 2))
+        )
         steps, best = np.linspace(-_REACH, _REACH, 2 * _REACH + 1), np.zeros_like(smooth)
         for angle in np.linspace(0, np.pi, _DIRECTIONS, endpoint=False):
             dy, dx = float(np.sin(angle)), float(np.cos(angle))
-            line = np.zeros((1, 2 * reach + 1, 2 * reach + 1))
-            at = np.round(reach + np.outer([dy, dx] * self.unit[1:], steps)).astype(int)
-            np.add.at(line[0], tuple(at), (1 - _OWN_SHARE) / len(steps))
-            line[0, reach, reach] += _OWN_SHARE
             across = yy * dx**2 + xx * dy**2 - xy * (2 * dx * dy)
-            np.maximum(best, correlate(across, line, mode="nearest"), out=best)
-        return best
+            moved = sliding_window_view(across, smooth.shape[1:])
+            total = moved[reach, reach] * (len(steps) * _OWN_SHARE / (1 - _OWN_SHARE))
+            for y, x in np.round(reach + np.outer(steps, [dy, dx] * self.unit[1:])).astype(int):
+                total += moved[y, x]
+            np.maximum(best, total, out=best)
+        return best * ((1 - _OWN_SHARE) / len(steps))
 
     def _second(self, smooth: np.ndarray, first: int, second: int) -> np.ndarray:
-        from scipy.ndimage import correlate1d
-
+        scale = self.unit[first] * self.unit[second]
         if first == second:
-            result = correlate1d(smooth, [1, -2, 1], first)
-        else:
-            result = correlate1d(correlate1d(smooth, [-0.5, 0, 0.5], first), [-0.5, 0, 0.5], second)
-        return result * np.float32(self.unit[first] * self.unit[second])
+            return correlate(smooth, scale * np.array([1, -2, 1]), first)
+        slope = np.array([-0.5, 0, 0.5])
+        return correlate(correlate(smooth, slope, first), scale * slope, second)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fcmseg.errors import InputError, check_number
+from fcmseg.runtime.threads import using_threads
 
 if TYPE_CHECKING:
     from fcmseg.result import Segmentation
@@ -93,7 +94,8 @@ def find_objects(
     axes = axes if len(axes) == 2 else list(range(result.labels.ndim))
     labels = result.labels.reshape([result.labels.shape[axis] for axis in axes])
     mask, steps = np.isin(labels, classes), [spacing[axis] for axis in axes]
-    found = separate(mask, labels > 0, steps, min_size, max_hole, diameter, bool(split))
+    with using_threads(None):
+        found = separate(mask, labels > 0, steps, min_size, max_hole, diameter, bool(split))
 
     columns = _measure(found.labels, labels > 0, steps, result, classes)
     columns["unit"] = np.full(len(columns["object"]), unit)
@@ -145,9 +147,7 @@ def _measure(
     classes: tuple[int, ...],
 ) -> dict[str, np.ndarray]:
     """Return the table's columns. Sums over pixels are taken for all objects at once."""
-    from scipy.ndimage import binary_erosion
-
-    at = np.nonzero(labels)
+    at = np.unravel_index(np.flatnonzero(labels > 0), labels.shape)
     owners = labels[at] - 1
     pixels = np.bincount(owners)
 
@@ -169,31 +169,58 @@ def _measure(
     columns |= dict(zip("zyx"[-labels.ndim :], centroids, strict=True))
     columns |= dict(zip(_SIZE_COLUMNS, sizes, strict=True))
     if labels.ndim == 2:
-        columns |= dict(zip(_OUTLINE_COLUMNS, _outlines(labels, spacing, size), strict=True))
+        columns |= dict(zip(_OUTLINE_COLUMNS, _outlines(labels, at, spacing), strict=True))
     values = result.image.channels_last().reshape(*labels.shape, -1)
     for channel in range(values.shape[-1]):
         columns[f"mean_{channel + 1}"] = mean(values[..., channel][at].astype(np.float64))
     memberships = (result.memberships[number - 1].reshape(labels.shape)[at] for number in classes)
     columns["membership"] = np.minimum(sum(map(mean, memberships)), 1)
-    columns["touches_border"] = mean(~binary_erosion(inside)[at]) > 0
+    steps = np.vstack([np.eye(labels.ndim, dtype=int), -np.eye(labels.ndim, dtype=int)])
+    columns["touches_border"] = mean(~np.all(list(_neighbors(inside, at, steps)), axis=0)) > 0
     return columns
 
 
-def _outlines(labels: np.ndarray, spacing: list[float], area: np.ndarray) -> list[np.ndarray]:
+def _neighbors(array: np.ndarray, at: tuple[np.ndarray, ...], steps: Any) -> Iterator[np.ndarray]:
+    """Yield the values at each of these steps from some pixels. Beyond the edge they are 0."""
+    padded = np.pad(np.ascontiguousarray(array), 1)
+    strides = np.array(padded.strides) // padded.itemsize
+    own = np.ravel_multi_index(at, padded.shape) + strides.sum()
+    return (padded.take(own + strides @ step) for step in steps)
+
+
+def _outlines(
+    labels: np.ndarray, at: tuple[np.ndarray, ...], spacing: list[float]
+) -> list[np.ndarray]:
     """Return the perimeter, circularity and solidity of each 2-D object."""
-    from skimage.measure import regionprops
+    (height, width), numbers = spacing, labels[at]
+    pixels, slope = np.bincount(numbers)[1:], math.atan2(height, width)
+    # Crofton's formula in four directions. scikit-image's version needs square pixels.
+    along_x, along_y, down, up = (
+        np.bincount(numbers[others != numbers], minlength=len(pixels) + 1)[1:]
+        for others in _neighbors(labels, at, [(0, 1), (1, 0), (1, 1), (1, -1)])
+    )
+    # Exits, times the distance between the lines, times the angle that a direction stands for.
+    perimeter = along_x * height * slope + along_y * width * (math.pi / 2 - slope)
+    perimeter += (down + up) * height * width / math.hypot(height, width) * math.pi / 4
+    circularity = np.minimum(4 * math.pi * pixels * height * width / perimeter**2, 1)
+    return [perimeter, circularity, pixels / _hull_sizes(numbers - 1, *at)]
 
-    regions = regionprops(labels, cache=False)
-    perimeter = np.array([_perimeter(region.image, *spacing) for region in regions])
-    circularity = np.minimum(4 * math.pi * area / perimeter**2, 1)
-    return [perimeter, circularity, np.array([region.solidity for region in regions])]
 
+def _hull_sizes(owners: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Count the pixels in the convex hull of each connected object."""
+    from fcmseg.kernels.hulls import sum_left_edges
 
-def _perimeter(shape: np.ndarray, height: float, width: float) -> float:
-    """Apply Crofton's formula in four directions. scikit-image's version needs square pixels."""
-    p, slope = np.pad(shape, 1), math.atan2(height, width)
-    along_x, along_y = np.sum(p[:, 1:] != p[:, :-1]), np.sum(p[1:] != p[:-1])
-    diagonal = np.sum(p[1:, 1:] != p[:-1, :-1]) + np.sum(p[1:, :-1] != p[:-1, 1:])
-    # Crossings, times the distance between the lines, times the angle that a direction stands for.
-    upright = along_x * height * slope + along_y * width * (math.pi / 2 - slope)
-    return float(upright + diagonal * height * width / math.hypot(height, width) * math.pi / 4) / 2
+    def least(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+        found = np.full(groups.max() + 1, values.max())
+        np.minimum.at(found, groups, values)
+        return found
+
+    if not len(owners):
+        return np.ones(0)
+    tops = least(owners, y)
+    heights = 1 - least(owners, -y) - tops
+    starts = np.append(0, heights.cumsum())
+    rows, edges = (starts[:-1] - tops)[owners] + y, np.empty((2, len(tops)), np.int64)
+    sum_left_edges(least(rows, x), starts, edges[0])
+    sum_left_edges(least(rows, -x), starts, edges[1])  # In the mirror, that is the right edge.
+    return np.asarray(heights - edges.sum(axis=0))

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from skimage.morphology import local_maxima
-from skimage.segmentation import relabel_sequential, watershed
 
-# These were chosen on half of the nuclei in scripts/markers_objects.py.
+from fcmseg.filters import distance_transform, gaussian, window_maximum
+
+# These were chosen on half of the nuclei in scripts/markers_features.py.
 _SPECK = 0.15  # of the size of a ball with the typical radius
 _NECK = 0.92  # Two parts are one object unless their neck is narrower than this share of both.
 _LOBE, _LOBE_NECK = 0.6, 0.6  # A part under this share of that ball needs this narrower neck.
@@ -52,7 +52,7 @@ def separate(
     pixel = float(math.prod(spacing))
     parts, distance = _components(mask), _distance(mask, spacing)
     if max_hole is None:
-        sizes = np.bincount(parts.ravel())[1:] * pixel
+        sizes = _sizes(parts)[1:] * pixel
         widest = ball_size(_WIDEST_HOLE * _typical_radius(parts, distance), mask.ndim)
         max_hole = min(_weighted_median(sizes, sizes), widest)
     if (holes := _holes(mask, max_hole / pixel) & inside).any():
@@ -64,11 +64,12 @@ def separate(
         min_size = _SPECK * ball_size(radius, mask.ndim)
     if split:
         parts = _split(parts, distance, spacing, radius, min_size / pixel)
-    sizes = np.bincount(parts.ravel()) * pixel
+    sizes = _sizes(parts) * pixel
     sizes[_on_edge(parts)] /= at_edge
-    parts[(sizes < min_size)[parts]] = 0
-    labels = relabel_sequential(parts)[0].astype(np.int32)
-    return Separation(labels, 2 * radius, min_size, max_hole)
+    kept = (sizes >= min_size) & (sizes > 0) & (np.arange(len(sizes)) > 0)
+    return Separation(
+        (kept.cumsum() * kept).astype(np.int32)[parts], 2 * radius, min_size, max_hole
+    )
 
 
 def _components(mask: np.ndarray) -> np.ndarray:
@@ -79,7 +80,12 @@ def _components(mask: np.ndarray) -> np.ndarray:
 def _distance(mask: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
     if mask.all():
         return np.full(mask.shape, min(np.multiply(mask.shape, spacing)) / 2, np.float32)
-    return ndimage.distance_transform_edt(mask, spacing).astype(np.float32)
+    return distance_transform(mask, spacing)
+
+
+def _sizes(labels: np.ndarray) -> np.ndarray:
+    """Count the pixels under each label. Those of label 0 are many, and are not counted."""
+    return np.bincount(labels[labels > 0], minlength=1)
 
 
 def _maxima(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -99,7 +105,7 @@ def _typical_radius(parts: np.ndarray, distance: np.ndarray) -> float:
     A clump has the radius of its members. Parts are weighed by size, so that specks do not count,
     but no more than the third largest, so that one blot does not outweigh many small things.
     """
-    sizes = np.bincount(parts.ravel())[1:]
+    sizes = _sizes(parts)[1:]
     radii = _maxima(distance, parts)[1:]
     return _weighted_median(radii, np.minimum(sizes, np.sort(sizes)[-min(3, len(sizes))]))
 
@@ -124,16 +130,11 @@ def _split(
 
     A piece of fewer than `least` pixels stays with its neighbor.
     """
-    mask = parts > 0
-    height = ndimage.gaussian_filter(distance, _BLUR * radius / np.array(spacing), mode="nearest")
-    height = np.where(mask, height, 0)
-    seeds = _components(local_maxima(height))
-    if not seeds.any():
-        return parts
-    basins = watershed(-height, seeds, mask=mask, connectivity=mask.ndim)
-    peaks, sizes = _maxima(height, basins).tolist(), np.bincount(basins.ravel()).tolist()
+    height = gaussian(distance, _BLUR * radius / np.array(spacing), 4, "edge") * (parts > 0)
+    basins = _basins(parts, height)
+    peaks, sizes = _maxima(height, basins).tolist(), _sizes(basins).tolist()
     parents = list(range(len(peaks)))
-    lobe = _LOBE * ball_size(radius, mask.ndim) / math.prod(spacing)
+    lobe = _LOBE * ball_size(radius, parts.ndim) / math.prod(spacing)
 
     def root(basin: int) -> int:
         while parents[basin] != basin:
@@ -152,17 +153,32 @@ def _split(
     return np.array([root(basin) for basin in range(len(parents))], np.int32)[basins]
 
 
+def _basins(parts: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Give each pixel the number of its peak. Only the parts with several peaks are flooded."""
+    from skimage.segmentation import watershed
+
+    seeds = _components((height == window_maximum(height, (3,) * parts.ndim)) & (parts > 0))
+    at = np.flatnonzero(seeds)
+    part_of = np.zeros(seeds.max() + 1, parts.dtype)
+    part_of[seeds.take(at)] = parts.take(at)
+    n_peaks, only_peak = np.bincount(part_of), np.zeros(parts.max() + 1, seeds.dtype)
+    only_peak[part_of] = np.arange(len(part_of)) * (n_peaks[part_of] == 1)
+    basins = only_peak[parts]
+    if (several := (basins == 0) & (parts > 0)).any():
+        basins += watershed(-height, seeds, mask=several, connectivity=parts.ndim)
+    return basins
+
+
 def _necks(basins: np.ndarray, height: np.ndarray) -> list[tuple[int, int, float]]:
     """Return each pair of touching basins with the height of the pass between, highest first."""
-    pairs, passes = [], []
-    offsets = [np.array(index) - 1 for index in np.ndindex((3,) * basins.ndim)]
-    for offset in offsets[: len(offsets) // 2]:
-        here = tuple(slice(max(-step, 0), -1 if step > 0 else None) for step in offset)
-        there = tuple(slice(max(step, 0), -1 if step < 0 else None) for step in offset)
-        a, b = basins[here], basins[there]
-        at = np.nonzero((a != b) & (a > 0) & (b > 0))
-        pairs.append(np.sort([a[at], b[at]], axis=0).T)
-        passes.append(np.minimum(height[here][at], height[there][at]))
+    window = (3,) * basins.ndim
+    here = np.nonzero((window_maximum(basins, window) > basins) & (basins > 0))
+    pairs, passes, last = [], [], np.array(basins.shape)[:, None] - 1
+    for offset in np.ndindex(window):
+        there = tuple((np.array(here) + np.array(offset)[:, None] - 1).clip(0, last))
+        higher = basins[there] > basins[here]
+        pairs.append(np.transpose([basins[here], basins[there]])[higher])
+        passes.append(np.minimum(height[here], height[there])[higher])
     order = np.argsort(-np.concatenate(passes), kind="stable")
     touching, heights = np.concatenate(pairs)[order], np.concatenate(passes)[order]
     highest = np.sort(np.unique(touching, axis=0, return_index=True)[1])

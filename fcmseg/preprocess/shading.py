@@ -23,13 +23,13 @@ from fcmseg.cluster.tone import Root
 from fcmseg.core.dataset import Dataset, Parts
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import Step
+from fcmseg.filters import window_maximum
 from fcmseg.image import white_level
 from fcmseg.preprocess.thumbnail import (
     Thumbnail,
     crosses,
     enlarged,
     side_by_side,
-    window_maximum,
     window_mean,
 )
 

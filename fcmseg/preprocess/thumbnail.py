@@ -116,20 +116,6 @@ def _blurred(array: np.ndarray, axis: int) -> np.ndarray:
     return np.moveaxis(out, 0, axis)
 
 
-def window_maximum(array: np.ndarray, window: Sequence[int]) -> np.ndarray:
-    """Return the maximum over a box around each element. Each pass doubles the span it covers."""
-    for axis, side in enumerate(window):
-        if side > 1:
-            rows = array.swapaxes(0, axis)
-            padded = np.full((len(rows) + side - 1, *rows.shape[1:]), -np.inf, array.dtype)
-            padded[side // 2 : side // 2 + len(rows)], span = rows, 1
-            while span < side:
-                shift = min(span, side - span)
-                padded, span = np.maximum(padded[:-shift], padded[shift:]), span + shift
-            array = padded.swapaxes(0, axis)
-    return array
-
-
 def window_mean(array: np.ndarray, valid: np.ndarray, window: Sequence[int]) -> np.ndarray:
     """Return the mean of the valid elements in a box around each element, or 0 if it has none."""
     if not valid.all():

@@ -117,3 +117,14 @@ def test_real_nuclei(data, name, least):
     pairs = read_set(data / "lab" / name, "instances")[1::2]
     scores = [f1(fcmseg.segment(image, 2).objects().labels, truth) for image, truth in pairs]
     assert np.mean(scores) > least
+
+
+@given(st.integers(0, 999), st.sampled_from([0.01, 0.2, 0.35, 0.6]))
+def test_outlines_of_ragged_objects_are_scikit_images(seed, share):
+    mask = np.random.default_rng(seed).random((23, 31)) < share
+    mask[seed % 23, seed % 31] = True
+    result = fcmseg.segment(mask, 2, method="fcm")
+    objects = result.objects(2, min_size=0, fill_holes=False, split=False)
+    found = [(row["solidity"], row["perimeter"]) for row in objects.table]
+    expected = [(one.solidity, one.perimeter_crofton) for one in regionprops(objects.labels)]
+    np.testing.assert_allclose(found, expected)

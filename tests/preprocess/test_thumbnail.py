@@ -7,14 +7,12 @@ from scipy import ndimage
 
 from fcmseg.core.dataset import InMemory
 from fcmseg.core.images import MaskedImage
-from fcmseg.preprocess.thumbnail import Thumbnail, enlarged, window_maximum, window_mean, window_sum
+from fcmseg.preprocess.thumbnail import Thumbnail, enlarged, window_mean, window_sum
 
 
 @given(st.tuples(*[st.integers(1, 12)] * 3), st.tuples(*[st.integers(0, 9)] * 3))
 def test_window_filters(shape, radii):
     array, window = np.random.default_rng(0).random(shape), [2 * radius + 1 for radius in radii]
-    expected = ndimage.maximum_filter(array, window, mode="nearest")
-    assert np.array_equal(window_maximum(array, window), expected)
     sums = ndimage.uniform_filter(array, window, mode="constant") * np.prod(window)
     np.testing.assert_allclose(window_sum(array, window), sums)
     for valid in (array >= 0, array > 0.5):
