@@ -18,9 +18,11 @@ from fcmseg.image import Box
 from fcmseg.io.store import Store
 
 _WINDOW_PIXELS = 2**22
-# A resampled 0/255 mask has a plateau at 255, which splines make uneven, and a continuum of values
-# below it. A label image has few values, or no dominant one.
-_PLATEAU = slice(242, 510)
+# A resampled mask has a plateau at its full value, which splines make uneven, and a continuum of
+# values below it. A label image has few values, or no dominant one.
+_FULL_VALUES = 255, 100
+_PLATEAU = 0.05  # of the full value, on each side of it
+_N_LEVELS = 2 * max(_FULL_VALUES)
 _FEWEST_EDGE_LEVELS = 32  # on each side of the half
 
 
@@ -31,23 +33,27 @@ class _Levels:
     lowest: float = 0.0
     highest: float = 0.0
     fractional: bool = False
-    counts: np.ndarray = field(default_factory=lambda: np.zeros(_PLATEAU.stop, np.int64))
+    counts: np.ndarray = field(default_factory=lambda: np.zeros(_N_LEVELS, np.int64))
 
     def add(self, values: np.ndarray) -> None:
         values = values[(values != 0) & np.isfinite(values)]
         self.lowest = min(self.lowest, float(values.min(initial=0)))
         self.highest = max(self.highest, float(values.max(initial=0)))
         self.fractional |= values.dtype.kind == "f" and bool((values != np.rint(values)).any())
-        if self.highest < _PLATEAU.stop:
-            self.counts += np.bincount(values[values > 0].astype(int), minlength=_PLATEAU.stop)
+        if self.highest < _N_LEVELS:
+            self.counts += np.bincount(values[values > 0].astype(int), minlength=_N_LEVELS)
 
     def threshold(self) -> float | None:
         """The least value that is inside, or None if every value but zero is."""
-        lower, upper = self.counts[1:128], self.counts[128 : _PLATEAU.start]
-        levels = min(np.count_nonzero(lower), np.count_nonzero(upper))
-        dominant = 255 <= self.highest < _PLATEAU.stop and self.counts[_PLATEAU].sum() > upper.sum()
-        if dominant and (self.fractional or levels >= _FEWEST_EDGE_LEVELS):
-            return 255 / 2
+        for full in _FULL_VALUES:
+            middle, first, last = (
+                round(share * full) for share in (0.5, 1 - _PLATEAU, 1 + _PLATEAU)
+            )
+            levels = min(map(np.count_nonzero, (self.counts[1:middle], self.counts[middle:first])))
+            dominant = 2 * self.counts[first : last + 1].sum() > self.counts[middle:].sum()
+            blurred = self.fractional or levels >= _FEWEST_EDGE_LEVELS
+            if full <= self.highest < 2 * full and dominant and blurred:
+                return full / 2
         # A measurement that is signed or small, such as a z-score, is not a map of fractions.
         return 0.5 if self.fractional and self.lowest > -1 and self.highest >= 0.5 else None
 

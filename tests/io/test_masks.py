@@ -18,11 +18,17 @@ CUT = {
     "spline": (SPLINE, SPLINE >= 0.5),
     "with NaN": (np.where(LINEAR == 0, np.nan, LINEAR), LINEAR >= 0.5),
     "0 to 255": (BYTES, BYTES >= 128),
+    "percent": (np.rint(100 * LINEAR).astype(np.uint8), np.rint(100 * LINEAR) >= 50),
+    "spline of percent": (100 * SPLINE, SPLINE >= 0.5),
     "spline of 0 to 255": (255 * SPLINE, SPLINE >= 0.5),
 }
 KEPT = {
     "0 and 255": (255 * DISK).astype(np.uint8),
     "255 labels": LABELS,
+    **{
+        f"{n} numbered objects": DISK * (np.arange(DISK.size).reshape(DISK.shape) % n + 1)
+        for n in (100, 160, 450)
+    },
     "labels as floats": LABELS % 4 * 1.0,
     "a few labels and much of 255": np.where(LABELS > 100, 255, LABELS),
     "z-scores": DISK * RNG.normal(size=DISK.shape),
