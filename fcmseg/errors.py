@@ -17,6 +17,10 @@ class InputError(ValueError):
     """An image, mask, model or option that cannot be used. The message gives the cause."""
 
 
+class NeedsWholeImageError(InputError):
+    """The job cannot be done in chunks. It is raised before any pass over them."""
+
+
 class MissingExtraError(InputError, ImportError):
     """A feature needs an optional dependency. The message gives the install line."""
 

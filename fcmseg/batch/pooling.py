@@ -11,7 +11,7 @@ from fcmseg.batch.pooled_files import is_model
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.source import Source
 from fcmseg.core.images import MaskedImage
-from fcmseg.errors import InputError
+from fcmseg.errors import InputError, NeedsWholeImageError
 from fcmseg.io import as_image, read_labels
 from fcmseg.runtime.messages import one_line
 
@@ -47,10 +47,20 @@ def fit_pooled(sources: list[Source], settings: BatchSettings) -> Model:
         options["markers"] = [settings.label_files(source).get("markers") for source in sources]
         if not any(options["markers"]):
             raise InputError("no image that has markers could be read")
-    readers: list[Any] = [settings.open(source) or source.read for source in sources]
-    options["progress"] = settings.progress and not all(map(callable, readers))
-    model = fcmseg.fit(readers, n_threads=settings.threads, **settings.geometry, **options)
-    return settings.named(model)
+
+    def fit_to(opened: list[Any]) -> Model:
+        readers = [stored or source.read for stored, source in zip(opened, sources, strict=True)]
+        running: Any = {
+            "n_threads": settings.threads,
+            "progress": settings.progress and any(opened),
+        }
+        return settings.named(fcmseg.fit(readers, **running, **settings.geometry, **options))
+
+    opened = [settings.open(source) for source in sources]
+    try:
+        return fit_to(opened)
+    except NeedsWholeImageError:
+        return fit_to([None if one and settings.may_load(one) else one for one in opened])
 
 
 def check_model_path(path: Path) -> None:

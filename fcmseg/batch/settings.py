@@ -74,6 +74,10 @@ class BatchSettings:
         force = self.in_chunks or self.format == "zarr"
         return source.open(n_classes or self.options.get("n_classes", 3), force)
 
+    def may_load(self, stored: StoredImage) -> bool:
+        """Tell whether an opened image can be read whole, for a job that chunks cannot do."""
+        return stored.fits_in_memory and self.format != "zarr"
+
     def named(self, classes: Named) -> Named:
         """Give a result or a model the user's names for its classes."""
         names = self.class_names

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import fcmseg
@@ -11,7 +13,7 @@ from fcmseg.batch.planning import Job
 from fcmseg.batch.pooling import INPUT_ERRORS
 from fcmseg.batch.settings import BatchSettings
 from fcmseg.batch.sharing import Shared
-from fcmseg.errors import InputError
+from fcmseg.errors import InputError, NeedsWholeImageError
 from fcmseg.io.opening import check_writable
 from fcmseg.outputs.identity import stamp_of
 from fcmseg.outputs.names import reserved
@@ -75,14 +77,21 @@ def _attempt(job: Job, settings: BatchSettings, shared: Shared) -> Outcome:
 
 
 def _segment(job: Job, settings: BatchSettings, model: Model | None) -> Segmentation:
-    stored = settings.open(job.source, model.n_classes if model else None)
-    image = stored or job.source.read()
     options = settings.geometry | settings.label_options(job.source)
     options["memberships"] = bool(settings.objects or {*settings.save} - _FROM_LABELS)
-    if stored:
-        check_writable(stored, settings.format)
-        options |= {"n_threads": settings.threads, "progress": settings.progress}
+    segment: Callable[..., Segmentation]
     if model is None:
-        return fcmseg.segment(image, **settings.options, **options)
-    options.pop("markers", None)  # The model has learned from them.
-    return model.segment(image, **options)
+        segment = partial(fcmseg.segment, **settings.options, **options)
+    else:
+        options.pop("markers", None)  # The model has learned from them.
+        segment = partial(model.segment, **options)
+    if stored := settings.open(job.source, model.n_classes if model else None):
+        try:
+            if settings.objects:
+                raise NeedsWholeImageError(f"{stored.name}: objects cannot be found in chunks")
+            check_writable(stored, settings.format)
+            return segment(stored, n_threads=settings.threads, progress=settings.progress)
+        except NeedsWholeImageError:
+            if not settings.may_load(stored):
+                raise
+    return segment(job.source.read())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fcmseg.kernels.jit import kernel
+from fcmseg.kernels.layout import TILE
 
 F = np.float32
 
@@ -24,6 +25,28 @@ def add_entropy(u: np.ndarray, entropy: np.ndarray) -> None:
         t = s * s
         series = F(2.88539008) + t * (F(0.96179669) + t * (F(0.57707802) + t * F(0.41219858)))
         entropy[k] -= u[k] * (F(exponent) + s * series)
+
+
+@kernel
+def add_soft_counts(u: np.ndarray, tail: float, counts: np.ndarray) -> None:
+    """Take `tail` times each pixel's largest from its memberships u (c, n), rescale, and add up."""
+    cut, total = np.empty(TILE, F), np.empty(TILE, F)
+    for start in range(0, u.shape[1], TILE):
+        n = min(TILE, u.shape[1] - start)
+        cut[:], total[:] = 0, 1e-30
+        for row in u:
+            own = row[start:]
+            for k in range(n):
+                cut[k] = np.fmax(cut[k], F(tail) * own[k])
+        for row in u:
+            own = row[start:]
+            for k in range(n):
+                total[k] += np.fmax(own[k] - cut[k], F(0))
+        for i in range(len(u)):
+            own, count = u[i, start:], 0.0
+            for k in range(n):
+                count += np.fmax(own[k] - cut[k], F(0)) / total[k]
+            counts[i] += count
 
 
 @kernel

@@ -30,11 +30,9 @@ def _soft_counts(memberships: np.ndarray) -> np.ndarray:
     A plain sum would not do: noise gives every pixel a little of every class, and a large class
     has enough pixels to double a small one. So the tails of the memberships are cut off first.
     """
-    u = memberships.reshape(len(memberships), -1)
-    kept = u - np.float32(_TAIL) * u.max(axis=0)
-    np.maximum(kept, 0, out=kept)
-    kept /= np.maximum(kept.sum(axis=0), np.float32(1e-30))
-    return kept.sum(axis=1, dtype=np.float64)
+    counts = np.zeros(len(memberships))
+    readout.add_soft_counts(memberships, _TAIL, counts)
+    return counts
 
 
 def normalized_entropy(memberships: np.ndarray) -> np.ndarray:
@@ -60,11 +58,12 @@ def class_sums(
     origins = np.nan_to_num(np.array(centers, np.float64, order="C"))
 
     def slab_sums(rows: slice) -> np.ndarray:
-        entropy = _entropy(memberships[:, rows])
+        u = flat(memberships[:, rows], np.float32).reshape(n_classes, -1)
+        entropy = _entropy(u)
         values = flat(data[rows], np.float64).reshape(len(entropy), n_channels)
         sums = np.zeros((n_classes, 3 + 2 * n_channels))
         readout.add_class_sums(flat(labels[rows], np.uint8), values, entropy, origins, sums)
-        sums[:, -1] = _soft_counts(memberships[:, rows])
+        sums[:, -1] = _soft_counts(u)
         return sums
 
     return np.sum(map_slabs(slab_sums, labels.shape), axis=0)

@@ -133,6 +133,8 @@ class Method:
         The names of its further maps, each with its value outside the mask.
     hard : bool
         The fuzzifier may be 1.
+    fits_on_sample : bool
+        `fit` reads only sampled pixels, and takes no sums over all of them.
     n_outlier_classes : int
         This many classes take the last labels, whatever their centers.
     former_defaults : mapping
@@ -142,6 +144,7 @@ class Method:
     name: ClassVar[str]
     maps: ClassVar[Mapping[str, float]] = {}
     hard: ClassVar[bool] = False
+    fits_on_sample: ClassVar[bool] = False
     n_outlier_classes: ClassVar[int] = 0
     former_defaults: ClassVar[Mapping[str, Any]] = {}
 
@@ -179,6 +182,14 @@ class Method:
         """The pixels that a chunk needs from its neighbors. None: chunks cannot be used."""
         halos = [self.neighborhood, *(step.halo for step in self.steps)]
         return None if None in halos else sum(filter(None, halos))
+
+    @property
+    def surveys(self) -> Sequence[Callable[[MaskedImage], Any]]:
+        """Functions that its steps are likely to `map` over an unchanged gray image, with no halo.
+
+        The first pass over chunks calls them ahead, and each then saves reading the image again.
+        """
+        return ()
 
     @property
     def keeps_units(self) -> bool:

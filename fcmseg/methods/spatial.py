@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,15 +16,15 @@ from fcmseg.cluster.quality import Neighborhoods
 from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.tone import Root
 from fcmseg.core.dataset import Dataset
-from fcmseg.core.images import FeatureImage
+from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.core.steps import Step
 from fcmseg.errors import check_choice, check_number
 from fcmseg.features.scaler import Features
 from fcmseg.methods.base import Maps, Method, TrainingData, register
-from fcmseg.preprocess.padding import LeaveOutPadding
+from fcmseg.preprocess.padding import LeaveOutPadding, line_pieces
 from fcmseg.preprocess.shading import MODES, OBJECTS, RemoveShading, find_shading
 from fcmseg.preprocess.smoothing import Denoise, potts_step
-from fcmseg.preprocess.thumbnail import crosses, side_by_side
+from fcmseg.preprocess.thumbnail import block_sums, crosses, side_by_side
 
 _DEGREES = {"sqrt": 2, "cbrt": 3}
 _NEIGHBORHOODS = 2**13  # pixels on which the edges are compared with the class boundaries
@@ -75,6 +76,7 @@ class Spatial(Method):
     """
 
     name = "spatial"
+    fits_on_sample = True
     former_defaults: ClassVar = {
         "padding": "exact",
         "shading": "none",
@@ -117,6 +119,10 @@ class Spatial(Method):
     @property
     def neighborhood(self) -> int:
         return 3
+
+    @property
+    def surveys(self) -> list[Callable[[MaskedImage], Any]]:
+        return [*[line_pieces] * (self.padding != "none"), *[block_sums] * (self.shading != "none")]
 
     @property
     def counts_own_features(self) -> bool:

@@ -98,8 +98,6 @@ def write_stores(result: Any, folder: Path, files: list[MapFile]) -> None:
     """Write a chunked result's maps in one pass, under their unfinished names."""
     targets = []
     for file in files:
-        if file.kind == "mask":
-            raise InputError(f"{result.image.name}: in chunks, no mask is saved; it is labels > 0")
         palette = file.colors(result)
         colors = None if palette is None else palette[: result.n_classes + 1]
         part = unfinished(folder.absolute() / file.name)

@@ -19,7 +19,7 @@ from fcmseg.cluster.count import MOST_CLASSES
 from fcmseg.core.crop import Canvas, bounding_box, pack, used_slices
 from fcmseg.core.dataset import Dataset, InMemory
 from fcmseg.core.images import MaskedImage
-from fcmseg.errors import InputError, import_extra
+from fcmseg.errors import InputError, NeedsWholeImageError, import_extra
 from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io import as_image, read_labels, read_mask
@@ -167,7 +167,7 @@ def load_dataset(
 
             size = _pixel_bytes(one.source.data.dtype, one.source.n_channels, n_classes)
             images.append(
-                ChunkedImage.open(one.read(), one.mask, method.halo, size, n_threads, progress)
+                ChunkedImage.open(one.read(), one.mask, method, size, n_threads, progress)
             )
         else:
             images.append(partial(_load, one, features) if inputs[1:] else _load(one, features))
@@ -192,16 +192,21 @@ def encode_and_denoise(images: Dataset, method: Method, scaler: FeatureScaler) -
 
 
 def _check_chunkable(given: Input, method: Method, features: Features) -> None:
-    name = given.source.name
-    why = f"{name} is segmented in chunks, being Dask, Zarr or too large for memory, and"
+    name, obstacle = given.source.name, None
     if method.halo is None:
         usable = ", ".join(sorted(key for key, kind in METHODS.items() if kind().halo is not None))
-        raise InputError(f"{why} method {method.name!r} cannot run in chunks; use one of {usable}")
-    if not features.pointwise:
-        raise InputError(f"{why} {features.kind} features cannot be computed in chunks")
-    for option in ("markers", "sample_weight"):
-        if getattr(given, option) is not None:
-            raise InputError(f"{why} {option} cannot be used in chunks")
+        obstacle = f"method {method.name!r} cannot run in chunks; use one of {usable}"
+    elif not features.pointwise:
+        obstacle = f"{features.kind} features cannot be computed in chunks"
+    elif given.markers is not None or given.sample_weight is not None:
+        obstacle = "markers and sample_weight cannot be used in chunks"
+    if obstacle:
+        way_out = ". It fits in memory, so pass it as an array or through read_image"
+        raise NeedsWholeImageError(
+            f"{name} is segmented in chunks, being Dask, Zarr or too large for memory, and "
+            + obstacle
+            + way_out * given.source.fits_in_memory
+        )
     import_extra("dask.array", "dask", f"{name} is too large for memory, so it")
 
 

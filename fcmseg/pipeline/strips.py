@@ -20,7 +20,7 @@ from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.features.scaler import FeatureScaler
 from fcmseg.image import Image
 from fcmseg.measure.summary import class_sums
-from fcmseg.methods import Maps, Method, Spatial
+from fcmseg.methods import Maps, Method
 from fcmseg.pipeline.sources import LoadedImage
 from fcmseg.result import LabelsOnly, Segmentation
 
@@ -34,9 +34,9 @@ def features_in_strips(method: Method, scaler: FeatureScaler, image: Any) -> Any
     """Cut an image before its features are computed, if those would be its largest arrays.
 
     They are then computed twice, to fit and to assign. That pays for a flat image with several
-    channels, under a method whose fit to a sample is the same, to the bit, however it is cut.
+    channels. A fit to a sample of them is the same, to the bit, however the image is cut.
     """
-    if not isinstance(image, LoadedImage) or type(method) is not Spatial or not scaler.invertible:
+    if not isinstance(image, LoadedImage) or not (method.fits_on_sample and scaler.invertible):
         return image
     part = image.part
     if part.shape[0] > 1 or part.n_channels == 1 or part.weights is not None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,30 +115,34 @@ def _equals(values: np.ndarray, value: float, slack: float) -> np.ndarray:
 def _gather_lines(image: Parts) -> list[np.ndarray]:
     """Return a spread of whole lines (n, length) along each axis, with NaN outside the mask."""
     shape = image.example.whole_shape
-    count = _LINES // image.example.n_channels
-    starts = {axis: _line_starts(shape, axis, count) for axis in range(3) if shape[axis] > 1}
+    starts = _line_starts(shape, image.example.n_channels)
     lines = {axis: np.empty((at.shape[1], shape[axis])) for axis, at in starts.items()}
-    for pieces in image.map(partial(_line_pieces, starts)):
+    for pieces in image.map(line_pieces):
         for axis, where, values in pieces:
             lines[axis][where] = values
     return list(lines.values())
 
 
-def _line_starts(shape: tuple[int, ...], axis: int, count: int) -> np.ndarray:
-    """Return the indices (2, n) on the other two axes of the lines that run along `axis`."""
-    face = np.delete(shape, axis)
-    count = min(count * (_MORE_IN_VOLUME if face.min() > 1 else 1), face.prod())
-    chosen = np.sort(np.random.default_rng(0).choice(face.prod(), count, False))
-    return np.array(np.unravel_index(chosen, face))
+@lru_cache(4)
+def _line_starts(shape: tuple[int, ...], n_channels: int) -> dict[int, np.ndarray]:
+    """Return, for each axis, the indices (2, n) on the other two of the lines that run along it."""
+    starts = {}
+    for axis in (axis for axis in range(3) if shape[axis] > 1):
+        face = np.delete(shape, axis)
+        count = min(_LINES // n_channels * (_MORE_IN_VOLUME if face.min() > 1 else 1), face.prod())
+        chosen = np.sort(np.random.default_rng(0).choice(face.prod(), count, False))
+        starts[axis] = np.array(np.unravel_index(chosen, face))
+    return starts
 
 
-def _line_pieces(starts: dict[int, np.ndarray], part: MaskedImage) -> list[tuple[int, Any, Any]]:
+def line_pieces(part: MaskedImage) -> list[tuple[int, Any, Any]]:
     """Return, for each axis, where the lines cross this part, and their values there."""
     core, pieces = part.data[part.core], []
     first = np.add(part.origin, [side.start or 0 for side in part.core])
-    for axis, at in starts.items():
+    for axis, at in _line_starts(part.whole_shape, part.n_channels).items():
         at = at - np.delete(first, axis)[:, None]
-        crossing = ((at >= 0) & (at < np.delete(core.shape[:3], axis)[:, None])).all(axis=0)
+        sides = np.delete(core.shape[:3], axis)[:, None]
+        crossing = np.flatnonzero(((at >= 0) & (at < sides)).all(axis=0))
         index = tuple(at[:, crossing])
         values = _brightest(np.moveaxis(core, axis, 2)[index]).astype(np.float64)
         if part.mask is not None:

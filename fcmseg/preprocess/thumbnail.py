@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -46,16 +47,14 @@ class Thumbnail:
     def of(cls, image: Parts) -> Thumbnail:
         """Reduce an image in one pass. Its chunks give the same result as the whole."""
         example = image.example
-        whole = np.array(example.whole_shape)
-        lengths = whole * np.divide(example.spacing, min(example.spacing))
-        shape = _reduced_shape(whole, lengths)
+        shape, steps = _blocks(example.whole_shape, example.spacing)
         sums = np.zeros((*shape, example.n_channels + 1))
-        for box, piece in image.map(partial(_block_sums, shape)):
+        for box, piece in image.map(block_sums):
             sums[box] += piece
         valid = sums[..., -1] > 0
         for axis in (axis for axis in range(3) if shape[axis] > 1):
             sums = _blurred(sums, axis)
-        return cls(sums[..., :-1] / np.maximum(sums[..., -1:], 1), valid, lengths / shape)
+        return cls(sums[..., :-1] / np.maximum(sums[..., -1:], 1), valid, steps)
 
     def window(self, width: float) -> list[int]:
         """Return the odd number of blocks along each axis that spans about `width` pixels."""
@@ -63,17 +62,23 @@ class Thumbnail:
         return [int(side) | 1 for side in sides + 1e-6]
 
 
-def _reduced_shape(whole: np.ndarray, lengths: np.ndarray) -> tuple[int, ...]:
+@lru_cache(4)
+def _blocks(shape: tuple[int, ...], spacing: tuple[float, ...]) -> tuple[tuple[int, ...], Any]:
+    """Return the shape of an image's thumbnail, and its `steps`."""
+    whole = np.array(shape)
+    lengths = whole * np.divide(spacing, min(spacing))
     more = _MORE_IN_VOLUME if whole.min() > 1 else 1
     n_pixels = math.prod(whole.tolist())
     wanted = np.clip(n_pixels / _PIXELS_A_BLOCK, more * _FEWEST_BLOCKS, more * _MOST_BLOCKS)
     sides = np.geomspace(1, lengths.max(), _TRIED_SIDES)[:, None]
     shapes = np.clip(np.rint(lengths / sides), 1, whole)
-    return tuple(map(int, shapes[np.argmax(shapes.prod(axis=1) <= wanted)]))
+    chosen = shapes[np.argmax(shapes.prod(axis=1) <= wanted)]
+    return tuple(map(int, chosen)), lengths / chosen
 
 
-def _block_sums(shape: tuple[int, ...], part: MaskedImage) -> tuple[Box, np.ndarray]:
+def block_sums(part: MaskedImage) -> tuple[Box, np.ndarray]:
     """Return the blocks that a part meets, with its sum for each channel and its pixel count."""
+    shape = _blocks(part.whole_shape, part.spacing)[0]
     sums, box, sizes = part.data[part.core], [], []
     counts = None if part.mask is None else part.mask[part.core][..., None]
     if counts is not None:

@@ -259,3 +259,38 @@ def test_windows_of_compressed_color(layout, storage):
     store, window = sources.open_chunked("a.tif", 3, force=True).store, np.s_[20:70, 40:99]
     found = store.pixels(store.fetch(window)).values
     assert np.array_equal(found, fcmseg.read_image("a.tif").data[window])
+
+
+def test_the_mask_is_saved_from_chunks():
+    zarr.create_array("a.zarr", data=np.where(VOLUME > 100, VOLUME, np.nan))
+    assert run("a.zarr", "--save", "mask") == 0
+    np.testing.assert_array_equal(stored("out/a_mask.zarr"), VOLUME > 100)
+
+
+WHOLE_JOBS = [["--objects"], ["--method", "frfcm"], ["--features", "ridges"]]
+
+
+@pytest.mark.parametrize("job", WHOLE_JOBS, ids=" ".join)
+def test_a_zarr_that_fits_is_read_whole_for_a_job_that_needs_that(job):
+    zarr.create_array("a.zarr", data=VOLUME)
+    np.save("b.npy", VOLUME)
+    assert run("a.zarr", "b.npy", *job) == 0
+    np.testing.assert_array_equal(tifffile.imread("out/a_labels.tif"), np.load("out/b_labels.npy"))
+
+
+@pytest.mark.parametrize("job", WHOLE_JOBS, ids=" ".join)
+def test_one_that_does_not_fit_is_refused(job, little_memory, capsys):
+    zarr.create_array("a.zarr", data=VOLUME)
+    assert run("a.zarr", *job) == 1
+    assert "in chunks" in capsys.readouterr().err
+
+
+def test_markers_on_one_zarr_train_a_model_for_others():
+    marks = np.zeros_like(VOLUME)
+    marks[12] = np.digitize(VOLUME[12], np.quantile(VOLUME, [0.3, 0.7])) + 1
+    np.save("a_markers.npy", marks)
+    for name in "ab":
+        zarr.create_array(f"{name}.zarr", data=VOLUME)
+    assert run("a.zarr", "b.zarr", "--method", "auto", "--markers", "a_markers.npy") == 0
+    expected = fcmseg.fit([VOLUME], markers=[marks]).segment(VOLUME).labels
+    np.testing.assert_array_equal(tifffile.imread("out/b_labels.tif"), expected)

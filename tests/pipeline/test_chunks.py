@@ -220,6 +220,13 @@ def test_an_empty_class_is_reported_once_the_labels_are_known():
     assert result.warnings == ("class 3 is empty",)
 
 
+def test_a_gray_volume_is_read_three_times_to_fit(volume):
+    reads = []
+    counted = da.from_array(volume).map_blocks(lambda block: reads.append(1) or block, meta=volume)
+    fcmseg.segment(counted)
+    assert len(reads) == 3  # for the survey, the noise and the coreset
+
+
 def test_spatial_denoises_each_chunk_only_to_fit_and_to_label(volume, monkeypatch):
     calls, smooth = [], smoothing.smooth
     monkeypatch.setattr(

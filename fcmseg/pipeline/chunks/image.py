@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -53,6 +53,8 @@ class ChunkedImage(Parts):
         For each change, a function that gives it for a chunk's index.
     halo : int or None
         What those changes need. None means the windows of `grid`.
+    surveyed : dict
+        The chunks' answers to each of the method's `surveys`, for as long as they hold.
     """
 
     source: StoredImage
@@ -65,13 +67,14 @@ class ChunkedImage(Parts):
     halo: int | None = 0
     statistics: Any = None
     frame: Box | None = None
+    surveyed: dict[Any, list[Any]] = field(default_factory=dict)
 
     @classmethod
     def open(
         cls,
         source: Any,
         mask: Any,
-        halo: Any,
+        method: Method,
         pixel_bytes: int,
         n_threads: int | None,
         progress: Progress,
@@ -85,8 +88,9 @@ class ChunkedImage(Parts):
         corner = source.channels_last()[(slice(1),) * len(source.shape)]
         header = MaskedImage.of(Image(corner, -1, spacing=source.spacing, notes=notes))
         header = replace(header, name=source.name, color=source.color, mask_given=mask is not None)
-        grid = plan_chunks(source.store, halo, pixel_bytes)
-        return cls(source, store, header, grid, pixel_bytes, Runner(n_threads, progress))._counted()
+        grid = plan_chunks(source.store, method.halo or 0, pixel_bytes)
+        image = cls(source, store, header, grid, pixel_bytes, Runner(n_threads, progress))
+        return image._counted(method.surveys if source.n_channels == 1 else ())
 
     @cached_property
     def example(self) -> Any:
@@ -98,11 +102,13 @@ class ChunkedImage(Parts):
             return self.work(_unchanged, grid)(first)(Pixels(blank))
 
     def map(self, function: Callable[[Any], T], halo: int | None = 0) -> Iterator[T]:
+        if function in self.surveyed:
+            return iter(self.surveyed[function])
         return self._map_on(function, self.grid_for(halo))
 
     def then_each(self, change_for: Callable[[Index], Change], halo: int | None) -> Self:
         total = None if halo is None or self.halo is None else self.halo + halo
-        return replace(self, changes=(*self.changes, change_for), halo=total)
+        return replace(self, changes=(*self.changes, change_for), halo=total, surveyed={})
 
     def apply(self, step: Step, measured: Any) -> Self:
         image = super().apply(step, measured)
@@ -119,7 +125,8 @@ class ChunkedImage(Parts):
 
     def cropped(self) -> Self:
         """Count positions from the box around the mask, as they are counted in memory."""
-        return replace(self, frame=bounding_box(self.statistics.used_slices))._informed()
+        frame = bounding_box(self.statistics.used_slices)
+        return replace(self, frame=frame)._informed() if frame else self
 
     def packed(self, reach: int | None) -> Self:
         return self
@@ -148,12 +155,16 @@ class ChunkedImage(Parts):
     def _map_on(self, function: Callable[[Any], T], grid: ChunkGrid) -> Iterator[T]:
         return self.runner.run(self.graph(grid), self.work(function, grid))
 
-    def _counted(self) -> Self:
+    def _counted(self, surveys: Sequence[Change] = ()) -> Self:
         """Make one pass for the statistics, and tell them to every chunk."""
         grid = self.grid_for(0)
         used = [np.zeros(size, bool) for size in (1, *grid.shape)[-3:]]
         n_inside, rows, gray, samples = 0, np.zeros(grid.shape[-2]), True, []
-        for index, part in zip(grid, self._map_on(_statistics_of, grid), strict=True):
+        surveyed: dict[Any, list[Any]] = {survey: [] for survey in surveys}
+        found = self._map_on(partial(_call_each, (_statistics_of, *surveys)), grid)
+        for index, (part, *answers) in zip(grid, found, strict=True):
+            for kept, answer in zip(surveyed.values(), answers, strict=True):
+                kept.append(answer)
             n_inside, own = n_inside + part.n_inside, grid.core(index)[-2]
             rows[own] = np.maximum(rows[own], part.row_maxima)
             gray &= part.is_gray
@@ -161,7 +172,7 @@ class ChunkedImage(Parts):
             for axis, span in enumerate(lifted(grid.core(index))):
                 used[axis][span] |= part.used_slices[axis]
         statistics = Statistics(n_inside, used, rows, gray, np.vstack(samples))
-        return replace(self, statistics=statistics)._informed()
+        return replace(replace(self, statistics=statistics)._informed(), surveyed=surveyed)
 
     def _informed(self) -> Self:
         n_inside, _, rows, gray, _ = self.statistics
@@ -175,6 +186,10 @@ class ChunkedImage(Parts):
 
 def _unchanged(part: T) -> T:
     return part
+
+
+def _call_each(functions: Sequence[Change], part: Any) -> list[Any]:
+    return [function(part) for function in functions]
 
 
 def _run_chain(

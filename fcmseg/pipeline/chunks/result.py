@@ -172,7 +172,10 @@ def _digest_chunk(centers: np.ndarray, step: int, targets: list[Target], part: M
     maps, core = _core_maps(part, image=values), image.chunk.grid.core(image.chunk.index)
     labels, memberships = maps["labels"], maps["memberships"]
     for name, at, array in targets:
-        array[core] = normalized_entropy(memberships) if name == "uncertainty" else maps[name][at]
+        if name == "uncertainty":
+            array[core] = normalized_entropy(memberships)
+        else:
+            array[core] = np.minimum(labels, 1) if name == "mask" else maps[name][at]
     kept: Any = (..., *(slice(-side.start % step, None, step) for side in core))
     return Digest(
         class_sums(np.moveaxis(maps["image"], 0, -1), labels, memberships, centers),
