@@ -8,10 +8,7 @@ as NAME_t1.nii.gz with NAME_mask.nii.gz. PYTHON is the interpreter of an environ
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 import timeit
 import warnings
 from pathlib import Path
@@ -19,17 +16,14 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 from accuracy import ants, dice, load, overlap, plain, shown
+from benchmarks.measuring import command, process
 from scipy import ndimage
 
 import fcmseg
 
 DESIGN = ("1000", "1003", "1005", "1023", "1119", "1128")  # The other scans set no constant.
 RESCANS = (("1003", "1023"), ("1005", "1025"))
-TIMED = """
-import resource, sys, fcmseg
-fcmseg.segment(sys.argv[1])
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-"""
+TIMED = "import sys, fcmseg; fcmseg.segment(sys.argv[1])"
 
 
 def gm_and_wm(result, inside=...):
@@ -144,10 +138,13 @@ def timing(arguments):
     result = fcmseg.segment(path)  # This also compiles the kernels.
     warm = min(timeit.repeat(lambda: fcmseg.segment(path), number=1, repeat=3))
     yield "A raw 1 mm head, the whole call with reading", f"{warm:.1f} s"
-    start = time.perf_counter()
-    kilobytes = int(subprocess.check_output([sys.executable, "-c", TIMED, path]))
-    seconds = time.perf_counter() - start
-    yield "The same in a new process", f"{seconds:.1f} s, {kilobytes / 1e6:.2f} GB"
+    with tempfile.TemporaryDirectory() as folder:
+        processes = {
+            "The same in a new process": [process("-c", TIMED, path) for _ in range(3)],
+            "The command, with its outputs": [command(path, f"{folder}/{n}") for n in range(3)],
+        }
+    for case, runs in processes.items():
+        yield case, "{:.1f} s, {:.0f} MB".format(*min(runs))
     if arguments.ants:
         with tempfile.TemporaryDirectory() as folder:
             brain = nib.Nifti1Image(result.image.data * (result.labels > 0), result.image.affine)

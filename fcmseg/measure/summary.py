@@ -58,10 +58,12 @@ def class_sums(
     origins = np.nan_to_num(np.array(centers, np.float64, order="C"))
 
     def slab_sums(rows: slice) -> np.ndarray:
+        sums = np.zeros((n_classes, 3 + 2 * n_channels))
+        if not labels[rows].any():
+            return sums
         u = flat(memberships[:, rows], np.float32).reshape(n_classes, -1)
         entropy = _entropy(u)
         values = flat(data[rows], np.float64).reshape(len(entropy), n_channels)
-        sums = np.zeros((n_classes, 3 + 2 * n_channels))
         readout.add_class_sums(flat(labels[rows], np.uint8), values, entropy, origins, sums)
         sums[:, -1] = _soft_counts(u)
         return sums

@@ -57,12 +57,12 @@ def hard_peers():
 
 
 def fuzzy_peer():
-    """It takes minutes on the larger photos, and single iterations are too uneven to add up."""
-    for floating in (False, True):
-        image = photo(0.5, PHOTOS[0.5], floating)
+    """Whole fits. The largest takes the peer some minutes, and 5 GB."""
+    for size, name in PHOTOS.items():
+        image = photo(size, name)
         peer = seconds(partial(scikit_fuzzy, image), 0.1)
-        case = f"fcm, raw, 0.5 MP {'float' if floating else '8-bit'}, s"
-        yield versus(case, seconds(ours(image, "fcm"), 1), "scikit-fuzzy", peer)
+        mine = seconds(ours(image, "fcm"), 1)
+        yield versus(f"fcm, raw, {size} MP 8-bit, s", mine, "scikit-fuzzy", peer)
 
 
 def sweeps():

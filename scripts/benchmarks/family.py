@@ -7,7 +7,6 @@ FCMSEG_FUZZY_C_MEANS_PYTHON, or their cases are skipped.
 import os
 import subprocess
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +82,6 @@ def estimator(data):
             best(partial(KMeans(c, init=x[:c], max_iter=count, tol=0).fit, x)) for count in (1, 21)
         )
         m = fcmseg.FuzzyCMeans(c, max_iter=1).fit(x[:5000]).m_
-        time.sleep(0.5)  # KMeans's threads go on spinning
         with using_threads(None):
             ours = best(partial(Rule(m).sums, Samples(x.T), x[:c]))
         case = f"estimator iteration, {n:,} x {p}, {c} clusters, m = {m:g}"

@@ -56,6 +56,7 @@ def measured(call, budget=0.5):
 def seconds(call, budget=2.0):
     """The best of up to seven calls that fit in the budget. A slow call is made once."""
     times = []
+    time.sleep(0.3)  # The threads of a peer that ran before go on spinning for a while.
     while len(times) < 7 and sum(times) < budget:
         start = time.perf_counter()
         call()
