@@ -4,6 +4,7 @@ import math
 import tempfile
 from functools import partial
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import PIL.Image
@@ -78,10 +79,10 @@ def commands(data):
             (source := folder / case).mkdir()
             for index in range(N_FILES):
                 image = tiled(images[index:] + images[:index], 1)
-                PIL.Image.fromarray(image).save(source / f"{index}.png")
+                PIL.Image.fromarray(image).save(source / f"{ascii_lowercase[index]}.png")
             call(image)  # compiles the kernels
             options = options if "--model" in options else ("-c", 2, *options)
-            one = command(source / "0.png", source / "one", *options)[0]
+            one = command(source / "a.png", source / "one", *options)[0]
             many = command(source, source / "many", *options)[0]
             yield versus(f"{case}, command on 1 MP, s", one, f"{N_FILES} files", many)
 
