@@ -18,7 +18,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fcmseg.features.blur import blur
 from fcmseg.filters import correlate, gaussian, window_maximum
 from fcmseg.runtime.slabs import filter_in_strips
-from fcmseg.runtime.threads import parallel_map
 
 # These were chosen on the simulated vessels of scripts/markers_features.py. Lengths are in pixels,
 # and are multiplied by one of the zooms if the lines are wider than about 10 pixels.
@@ -75,7 +74,7 @@ def _find_lines(
             break
         smooth, light = scale.smooth(small), scale.light(small)
         rate = partial(_rate_lines, scale, smooth, light, scale.noise(smooth))
-        amount, strength = zip(*parallel_map(rate, (1, -1)), strict=True)
+        amount, strength = zip(rate(1), rate(-1), strict=True)
         amounts.append(amount)
         strengths.append(max(strength))
     # A coarse zoom blurs thin lines, so the finest one that sees the lines well is taken.

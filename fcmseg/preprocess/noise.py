@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fcmseg.core.images import FeatureImage
 from fcmseg.kernels.layout import LIMIT
 from fcmseg.preprocess.impulses import SIDING, Impulses, remove_impulses
+from fcmseg.runtime.threads import parallel_map
 
 PATCH_SIDE = 7
 
@@ -47,10 +49,12 @@ def estimate_noise(
     if len(patches) < 4:
         return NoiseEstimate(np.zeros(patches.shape[1]), 1.0)
     stack = np.ascontiguousarray(patches.swapaxes(0, 1))
-    impulses, span = _find_impulses(stack, hot_pixels)
-    if impulses and impulses.support:
+    tasks = partial(_find_impulses, stack, hot_pixels), partial(_sigmas, stack, thin_sheets)
+    (impulses, span), sigmas = parallel_map(lambda task: task(), tasks)
+    if impulses and impulses.support:  # So many impulses have inflated the estimate.
         remove_impulses(stack, impulses, flat=True)
-    return NoiseEstimate(_sigmas(stack, thin_sheets), span, impulses)
+        sigmas = _sigmas(stack, thin_sheets)
+    return NoiseEstimate(sigmas, span, impulses)
 
 
 def _details(stack: np.ndarray, lag: int) -> np.ndarray:

@@ -87,7 +87,8 @@ def threads():
     }
     for case, job in jobs.items():
         job()
-        two, one = (seconds(partial(job, n_threads=n), 3) for n in (2, 1))
+        rounds = [[seconds(partial(job, n_threads=n), 0.5) for n in (2, 1)] for _ in range(7)]
+        two, one = np.median(rounds, axis=0)  # They take turns, since the machine's speed drifts.
         yield versus(f"{case}, two threads, s", two, "one thread", one)
         others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
         try:
