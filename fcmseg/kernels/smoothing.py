@@ -22,7 +22,7 @@ def average_along(x: Floats, stride: int, taps: Floats, out: Floats, first: int,
             row, means, at = x[f], out[f, start:], start - 2 * stride
             for k in range(TILE):
                 weighted = total = f32(0)
-                for j in range(5):
+                for j in (2, 0, 1, 3, 4):  # Stored `mri` models are sensitive to the rounding.
                     value = row[np.uint64(at + j * stride + k)]
                     weight = weights[j] if value <= LIMIT else f32(0)
                     weighted, total = weighted + weight * value, total + weight
