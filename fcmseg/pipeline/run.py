@@ -183,8 +183,8 @@ def segment(
         images or chunks of a pass; `total` is None where there is nothing to count. To cancel,
         raise an exception in it: the call ends with that exception.
     memberships : bool
-        False keeps only the labels and the summary. A large image then takes about half the
-        memory, and no more for many classes than for few.
+        False keeps only the labels and the summary. Under most methods, a large image then takes
+        far less memory, and no more for many classes than for few.
 
     Returns
     -------
