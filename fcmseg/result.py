@@ -240,6 +240,12 @@ class Segmentation:
         )
 
 
+def copy_as(kind: Any, source: Any, **changes: Any) -> Any:
+    """Build a dataclass from the `changes`, and take its other fields from `source`."""
+    kept = (each.name for each in fields(kind) if each.name not in changes)
+    return kind(**{name: getattr(source, name) for name in kept}, **changes)
+
+
 class _NotKept:
     """Stands in for the memberships, and says so when they are used."""
 
@@ -262,8 +268,7 @@ class LabelsOnly(Segmentation):
         """Drop a result's memberships, if it holds them in memory."""
         if not isinstance(result.memberships, np.ndarray):
             return result
-        kept: Any = {each.name: getattr(result, each.name) for each in fields(result)}
-        return cls(**kept | {"memberships": _NotKept()}, sums=result._class_sums)
+        return copy_as(cls, result, memberships=_NotKept(), sums=result._class_sums)
 
     @property
     def _class_sums(self) -> np.ndarray:

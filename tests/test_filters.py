@@ -18,10 +18,11 @@ def test_the_gaussian_is_scipys(shape, seed, modes):
     np.testing.assert_allclose(filters.gaussian(array, sigmas, 3, modes[0]), expected, atol=1e-5)
 
 
-@given(shapes, seeds)
-def test_the_maximum_is_scipys(shape, seed):
+@given(shapes, seeds, st.sampled_from([np.int64, np.float32, bool]))
+def test_the_maximum_is_scipys(shape, seed, dtype):
     rng = np.random.default_rng(seed)
-    array, window = rng.integers(-99, 99, shape), 2 * rng.integers(0, 9, len(shape)) + 1
+    values, window = rng.uniform(-99, 99, shape), 2 * rng.integers(0, 9, len(shape)) + 1
+    array = values > 90 if dtype is bool else values.astype(dtype)
     expected = ndimage.maximum_filter(array, window, mode="nearest")
     np.testing.assert_array_equal(filters.window_maximum(array, window), expected)
 

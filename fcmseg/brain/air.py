@@ -118,7 +118,7 @@ def has_skull(image: MaskedImage) -> bool:
     if inside.all() or not inside.any():
         return False
     # Bone is as dark as air, so some of it was left out with the air. Closing puts it back.
-    solid = ndimage.maximum_filter(inside, 5, mode="nearest")
+    solid = window_maximum(inside, (5, 5, 5))
     for axis in np.flatnonzero(np.array(solid.shape) > 1):
         solid = ndimage.minimum_filter1d(solid, 5, axis, mode="nearest")
     if solid.all():

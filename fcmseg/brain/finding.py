@@ -103,7 +103,7 @@ class FindBrain(Step):
 
     def _remembered(self, scan: Volume) -> _Head:
         """A pooled fit loads each scan in several passes, and need register it only once."""
-        key = blake2b(scan.values[::2, ::2, ::2].tobytes() + scan.affine.tobytes()).digest()
+        key = blake2b(scan.values.tobytes() + scan.affine.tobytes()).digest()
         head = self._heads.get(key) or _Head(scan)
         if len(self._heads) < _MOST_REMEMBERED:
             self._heads[key] = head

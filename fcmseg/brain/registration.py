@@ -36,13 +36,9 @@ class Priors:
     def select(self, which: np.ndarray) -> Priors:
         return Priors(*(values[..., which] for values in vars(self).values()))
 
-    def weights(self) -> np.ndarray:
-        """Return how sure the atlas is of each tissue, as (3, n)."""
-        return np.square(np.square(self.tissues)) + np.float32(1e-9)
-
     def samples_of(self, tissue: int, values: np.ndarray) -> Samples:
-        """Weight one channel's values (n,) for this tissue."""
-        return Samples(values[None], self.weights()[tissue])
+        """Weight one channel's values (n,) by how sure the atlas is of this tissue."""
+        return Samples(values[None], np.square(np.square(self.tissues[tissue])) + np.float32(1e-9))
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,9 +49,7 @@ class Voxels(NamedTuple):
 
 def rough_levels(values: np.ndarray, priors: Priors) -> np.ndarray:
     """Return the median of each tissue in one channel, with the atlas as weights."""
-    order = np.argsort(values)
-    below = priors.weights()[:, order].cumsum(axis=1, dtype=np.float64)
-    return values[order[(below < below[:, -1:] / 2).sum(axis=1)]].astype(np.float64)
+    return np.array([priors.samples_of(t, values).quantiles([0.5]).item() for t in (CSF, GM, WM)])
 
 
 def sure_tissues(priors: Priors, flat: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from operator import iadd
 
 import numpy as np
@@ -73,8 +73,9 @@ def _find_lines(
         if not kept.any():
             break
         smooth, light = scale.smooth(small), scale.light(small)
-        rate = partial(_rate_lines, scale, smooth, light, scale.noise(smooth))
-        amount, strength = zip(rate(1), rate(-1), strict=True)
+        noise = scale.noise(smooth)
+        ratings = [_rate_lines(scale, smooth, light, noise, sign) for sign in (1, -1)]
+        amount, strength = zip(*ratings, strict=True)
         amounts.append(amount)
         strengths.append(max(strength))
     # A coarse zoom blurs thin lines, so the finest one that sees the lines well is taken.

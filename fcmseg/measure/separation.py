@@ -66,7 +66,7 @@ def separate(
         parts = _split(parts, distance, spacing, radius, min_size / pixel)
     sizes = _sizes(parts) * pixel
     sizes[_on_edge(parts)] /= at_edge
-    kept = (sizes >= min_size) & (sizes > 0) & (np.arange(len(sizes)) > 0)
+    kept = (sizes >= min_size) & (sizes > 0)
     return Separation(
         (kept.cumsum() * kept).astype(np.int32)[parts], 2 * radius, min_size, max_hole
     )
@@ -174,11 +174,13 @@ def _necks(basins: np.ndarray, height: np.ndarray) -> list[tuple[int, int, float
     window = (3,) * basins.ndim
     here = np.nonzero((window_maximum(basins, window) > basins) & (basins > 0))
     pairs, passes, last = [], [], np.array(basins.shape)[:, None] - 1
+    points, own, own_height = np.array(here), basins[here], height[here]
     for offset in np.ndindex(window):
-        there = tuple((np.array(here) + np.array(offset)[:, None] - 1).clip(0, last))
-        higher = basins[there] > basins[here]
-        pairs.append(np.transpose([basins[here], basins[there]])[higher])
-        passes.append(np.minimum(height[here], height[there])[higher])
+        there = tuple((points + np.array(offset)[:, None] - 1).clip(0, last))
+        other = basins[there]
+        higher = other > own
+        pairs.append(np.transpose([own, other])[higher])
+        passes.append(np.minimum(own_height, height[there])[higher])
     order = np.argsort(-np.concatenate(passes), kind="stable")
     touching, heights = np.concatenate(pairs)[order], np.concatenate(passes)[order]
     highest = np.sort(np.unique(touching, axis=0, return_index=True)[1])

@@ -107,7 +107,7 @@ def write_result(
         write_stores(result, folder, stores)
         overlay = outlined(result.overlay(), objects) if "overlay" in kinds or thumbnail else None
         fields = _describe(result, source)
-        # The slowest files go first, so that the threads end together.
+        # Figures and the overlay are the slowest files, so they start first.
         writers = dict(other_writers(result, kinds, names, overlay))
         writers |= {file.name: map_writer(result, file) for file in maps}
         if objects:

@@ -198,8 +198,10 @@ def _check_chunkable(given: Input, method: Method, features: Features) -> None:
         obstacle = f"method {method.name!r} cannot run in chunks; use one of {usable}"
     elif not features.pointwise:
         obstacle = f"{features.kind} features cannot be computed in chunks"
-    elif given.markers is not None or given.sample_weight is not None:
-        obstacle = "markers and sample_weight cannot be used in chunks"
+    elif given.markers is not None:
+        obstacle = "markers cannot be used in chunks"
+    elif given.sample_weight is not None:
+        obstacle = "sample_weight cannot be used in chunks"
     if obstacle:
         way_out = ". It fits in memory, so pass it as an array or through read_image"
         raise NeedsWholeImageError(

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from fcmseg.kernels.layout import LIMIT
+from fcmseg.runtime.slabs import spans
 from fcmseg.runtime.threads import parallel_map
 
 # A neighbor sides with a pixel if it is within 2/3 of the pixel's distance from the median.
@@ -37,7 +38,7 @@ def remove_impulses(planes: np.ndarray, rule: Impulses, flat: bool = False) -> N
         suspects |= plane >= high
     found = np.flatnonzero(suspects & (planes[0] <= LIMIT))
     offsets = _window(flat or planes.shape[1] == 1)
-    batches = (found[start : start + _BATCH] for start in range(0, len(found), _BATCH))
+    batches = (found[some] for some in spans(len(found), _BATCH))
     for where, values in parallel_map(partial(_replacements, planes, offsets, rule), batches):
         planes.reshape(len(planes), -1)[:, where] = values
 

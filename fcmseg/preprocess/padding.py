@@ -17,6 +17,7 @@ from fcmseg.core.chunks import Index
 from fcmseg.core.dataset import Parts
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import SKIP, Step
+from fcmseg.filters import window_maximum
 from fcmseg.preprocess.border_areas import Areas, join_areas, label_areas, select_areas
 
 _LINES = 192  # along each axis, shared among the channels
@@ -83,12 +84,10 @@ class LeaveOutPadding(Step):
         return measured._replace(areas=measured.areas[index])
 
     def apply(self, part: MaskedImage, measured: Padding) -> MaskedImage:
-        from scipy import ndimage
-
         fill, share, areas = measured
         where = select_areas(_filled(part, fill), areas)
         note = f"left out padding of value {fill.value:g} ({share:.0%} of the image)"
-        return part.without(ndimage.maximum_filter(where, 3) if fill.blended else where, note)
+        return part.without(window_maximum(where, (3, 3, 3)) if fill.blended else where, note)
 
 
 def _areas_of(fill: Fill, part: MaskedImage) -> Areas:

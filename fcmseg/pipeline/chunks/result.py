@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from operator import attrgetter, itemgetter
 from typing import Any
@@ -19,7 +19,7 @@ from fcmseg.measure.summary import class_sums, normalized_entropy
 from fcmseg.methods import Maps, Method
 from fcmseg.pipeline.chunks.planning import plan_stored_chunks
 from fcmseg.pipeline.chunks.tasks import Graph, lazy_array
-from fcmseg.result import Segmentation
+from fcmseg.result import Segmentation, copy_as
 from fcmseg.runtime.threads import report, reporting
 
 _PREVIEW_MEMBERSHIPS = 3 * 2**21
@@ -63,7 +63,7 @@ class ChunkedSegmentation(Segmentation):
         lazy = self.image.data, self.labels, self.memberships, self.maps
         data, labels, memberships, maps = dask.compute(*lazy)
         arrays = {"labels": labels, "memberships": memberships, "maps": maps}
-        return _copy_as(Segmentation, self, image=replace(self.image, data=data), **arrays)
+        return copy_as(Segmentation, self, image=replace(self.image, data=data), **arrays)
 
     def preview(self) -> Segmentation:
         """Return every few pixels along each axis as a result in memory. Pictures show this."""
@@ -74,7 +74,7 @@ class ChunkedSegmentation(Segmentation):
         spacing = self.image.spacing and tuple(step * size for size in self.image.spacing)
         image = replace(self.image, data=data, spacing=spacing)
         maps = {name: thinned[name] for name in ("labels", "memberships")}
-        return _copy_as(Segmentation, self, image=image, maps={}, **maps)
+        return copy_as(Segmentation, self, image=image, maps={}, **maps)
 
     def overlay(self, style: str = "fill", alpha: float = 0.5) -> np.ndarray:
         return self.preview().overlay(style, alpha)
@@ -141,7 +141,7 @@ def lazy_result(chunks: Any, method: Method, fitted_here: bool, **rest: Any) -> 
     layer = Graph.of(bare, [source.store]).tasks(lambda index: attrgetter("values"), bare)
     data = lazy_array(layer, bare, np.asarray, source.data.dtype, trailing=(source.n_channels,))
     return ChunkedSegmentation(
-        _copy_as(Image, source, data=data if source.channel_axis else data[..., 0]),
+        copy_as(Image, source, data=data if source.channel_axis else data[..., 0]),
         maps.pop("labels"),
         maps.pop("memberships"),
         maps=maps,
@@ -150,10 +150,6 @@ def lazy_result(chunks: Any, method: Method, fitted_here: bool, **rest: Any) -> 
         fitted_here=fitted_here,
         **rest,
     )
-
-
-def _copy_as(kind: Any, source: Any, **changes: Any) -> Any:
-    return kind(**{each.name: getattr(source, each.name) for each in fields(kind)} | changes)
 
 
 def _core_maps(maps: Maps, **more: np.ndarray) -> dict[str, np.ndarray]:
