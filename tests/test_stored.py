@@ -8,8 +8,10 @@ import json
 import shutil
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pytest
+from commands import table
 
 import fcmseg
 from fcmseg.cli import main
@@ -24,7 +26,14 @@ INPUTS = {
 
 
 def input_for(model, samples):
-    file, index = INPUTS[model.stem.partition("_")[0]]
+    kind = model.stem.partition("_")[0]
+    if kind == "head":
+        return nib.load(samples / "head_t1.nii.gz").slicer[::2, ::2, ::2]
+    if kind == "shaded":
+        nuclei = fcmseg.read_image(samples / "nuclei.png").data
+        ramp = np.linspace(0, 1, nuclei.shape[1])
+        return nuclei * (0.4 + 0.6 * ramp) + 60 * ramp
+    file, index = INPUTS[kind]
     return fcmseg.read_image(samples / file).data[index]
 
 
@@ -55,3 +64,11 @@ def test_a_stored_run_is_read_whole_and_its_files_stay_its_own(run, tmp_path, mo
         "bands_labels.png",
     ]
     assert read_record(record)["n_classes"] == 2
+
+
+def test_a_stored_study_keeps_its_volumes_when_another_image_joins_it(run, samples):
+    shutil.copytree(STORED / "0.2.0/study/results", "out")
+    before = table("out/volumes.csv")
+    run(f"segment {samples}/phantom.png -o out")
+    assert table("out/volumes.csv") == before
+    assert "GM" in Path("out/report.html").read_text("utf-8")

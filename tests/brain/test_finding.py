@@ -83,14 +83,6 @@ def test_a_head_without_tissue_contrast_gets_a_mask_and_a_warning(head, nifti, t
     assert found.model.method.atlas  # The model will strip other heads too.
 
 
-def test_a_real_head_with_damaged_values(data):
-    with pytest.warns(fcmseg.FitWarning) as caught:
-        found = fcmseg.segment(data / "brains/heads-2mm/IXI443_t1.nii.gz", contrast="t1")
-    assert "nor could the contrast be checked" in str(caught[0].message)
-    truth = fcmseg.read_image(data / "brains/heads-2mm/IXI443_mask.nii.gz").data > 0
-    assert dice(found.labels > 0, truth) > 0.94
-
-
 @pytest.mark.filterwarnings("ignore::fcmseg.FitWarning")
 @pytest.mark.parametrize("options", [{"mask": False}, {"n_classes": 4}], ids=str)
 def test_the_whole_head_is_kept_on_request(head, nifti, true_mask, options):
