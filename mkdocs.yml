@@ -23,6 +23,7 @@ nav:
       - formats.md
       - benchmarks.md
       - architecture.md
+      - extending.md
 plugins:
   - search
   - mkdocstrings:

@@ -1,4 +1,9 @@
 from . import federated, figures, methods, palette
+from .api.calls import fit, segment
+from .api.reading import read_image
+from .api.results import Model, Segmentation, load_model
+from .batch.folder import segment_folder
+from .brain.findings import Brain
 from .errors import FitWarning, InputError
 from .estimator import FuzzyCMeans
 from .evaluation.compare import compare_methods
@@ -7,14 +12,11 @@ from .evaluation.suggest import suggest_classes
 from .features.scaler import Features
 from .image import Image
 from .measure.objects import Objects
-from .pipeline.model import Model, load_model
-from .pipeline.reading import read_image
-from .pipeline.run import fit, segment
-from .result import Segmentation
 
 __version__: str
 
 __all__ = [
+    "Brain",
     "Features",
     "FitWarning",
     "FuzzyCMeans",
@@ -33,5 +35,6 @@ __all__ = [
     "palette",
     "read_image",
     "segment",
+    "segment_folder",
     "suggest_classes",
 ]

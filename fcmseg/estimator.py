@@ -20,7 +20,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fcmseg.cluster.fitting import FitSettings, safe_fuzzifier
+from fcmseg.cluster.fitting import FitSettings, doubts, safe_fuzzifier
 from fcmseg.cluster.loop import MAX_ITER, TOL
 from fcmseg.cluster.rule import Rule
 from fcmseg.core.dataset import SCALE_SAMPLE_SIZE, Dataset, InMemory
@@ -28,8 +28,8 @@ from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.errors import FitWarning, InputError, check_choice, check_number
 from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.methods import KPrototypes, Method, make_method
-from fcmseg.methods.base import TrainingData
-from fcmseg.pipeline.model import center_values
+from fcmseg.pipeline.classes import center_values
+from fcmseg.pipeline.training import TrainingData
 from fcmseg.runtime.threads import using_threads
 
 TABLE_METHODS = (
@@ -133,18 +133,19 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             method = replace(method, m=method.m or _quick(safe_fuzzifier(data.coreset)))
             fit = method.fit(data, self._settings(scaler))
             values = center_values(data, method, fit)
-            order, inliers = np.arange(len(values)), slice(len(values) - method.n_outlier_classes)
+            rule = method.rule(fit.state)
+            order, inliers = np.arange(len(values)), slice(len(values) - rule.n_outlier_classes)
             if isinstance(self.init, str) or callable(self.init):
                 order[inliers] = np.lexsort(values[inliers].T[::-1])
             self._method, self._scaler, self._fit = method, scaler, fit.reordered(order)
             self.labels_ = self._labels(features)
-            self._mass = method.rule(self._fit.state).weights(data.coreset, self._fit.centers)
+            self._mass = self._rule.weights(data.coreset, self._fit.centers)
         self._mass = self._mass.sum(axis=1, keepdims=True) * unit_weight
         self.cluster_centers_ = self._coder.decode(values[order]) if self._coder else values[order]
         self.m_ = float(method.m or 2)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        self.objective_ = fit.objective[-1] * unit_weight * method.cost_unit(scaler.scale[0])
-        for doubt in method.doubts(self._fit, data.coreset):
+        self.objective_ = fit.objective[-1] * unit_weight * rule.cost_unit(scaler.scale[0])
+        for doubt in doubts(rule, self._fit, data.coreset):
             warnings.warn(doubt, FitWarning, stacklevel=2)
         return self
 
@@ -158,14 +159,14 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         if self._coder:
             raise InputError("partial_fit cannot follow categories; use fit")
         table, unit_weight = self._table(X, sample_weight)
-        rule, centers = self._method.rule(self._fit.state), self._fit.centers
+        rule, centers = self._rule, self._fit.centers
         with using_threads(self.n_threads):
             features, p = self._encode(table), centers.shape[1]
             sums = rule.sums(features.samples(), centers)[:, : p + 1] * unit_weight
             sums += np.hstack([self._mass * centers, self._mass])
             self._fit = replace(self._fit, centers=rule.update(sums, centers))
             self.labels_ = self._labels(features)
-        if self._method.keeps_units:
+        if rule.keeps_units:
             self.cluster_centers_ = self._scaler.to_values(self._fit.centers)
         else:
             a = rule.weights(features.samples(), centers) * unit_weight
@@ -193,11 +194,11 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         check_is_fitted(self)
         table = self._table(X)[0]
         if self._coder:
-            rule, samples = self._method.rule(self._fit.state), self._encode(table).samples()
+            rule, samples = self._rule, self._encode(table).samples()
             costs = [rule.costs(samples, center) for center in self._fit.centers]
             return np.sqrt(np.column_stack(costs)) * self._scaler.scale[0]
         rows, metric = table.data[0, :, 0], getattr(self._method, "distance", "euclidean")
-        if self._method.keeps_units:  # centered, since scikit-learn expands the square
+        if self._rule.keeps_units:  # centered, since scikit-learn expands the square
             offset = self._scaler.offset
             return pairwise_distances(rows - offset, self.cluster_centers_ - offset, metric=metric)
         return pairwise_distances(rows, self._fit.centers, metric=metric)
@@ -206,13 +207,13 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         """Return minus the objective on X."""
         check_is_fitted(self)
         table, unit_weight = self._table(X, sample_weight)
-        rule, unit = (
-            self._method.rule(self._fit.state),
-            self._method.cost_unit(self._scaler.scale[0]),
-        )
         with using_threads(self.n_threads):
-            objective = rule.objective(self._encode(table).samples(), self._fit.centers)
-        return -objective * unit_weight * unit
+            objective = self._rule.objective(self._encode(table).samples(), self._fit.centers)
+        return -objective * unit_weight * self._rule.cost_unit(self._scaler.scale[0])
+
+    @property
+    def _rule(self) -> Rule:
+        return self._method.rule(self._fit.state)
 
     @property
     def _n_features_out(self) -> int:
@@ -234,7 +235,6 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
                 weight=self.categorical_weight,
                 m=method.m or KPrototypes.m,
             )
-        check_number("n_clusters", self.n_clusters, above=method.n_outlier_classes)
         return method
 
     def _settings(self, scaler: FeatureScaler) -> FitSettings:

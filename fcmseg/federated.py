@@ -7,21 +7,24 @@ Each round, every site calls `site_sums` and sends the result as JSON. A coordin
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fcmseg.api import model_file
+from fcmseg.api.results import Model
+from fcmseg.api.types import ImageLike, Mask
 from fcmseg.cluster.loop import Fit
 from fcmseg.errors import InputError, check_number
 from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.image import AUTO, Auto
-from fcmseg.methods.base import TrainingData
 from fcmseg.methods.fcm import FCM
-from fcmseg.pipeline import model_file
-from fcmseg.pipeline.model import Model
-from fcmseg.pipeline.sources import encode_and_denoise, many_inputs
+from fcmseg.pipeline.classes import Classes
+from fcmseg.pipeline.sources import many_inputs
+from fcmseg.pipeline.stages import Job, prepare
+from fcmseg.pipeline.training import TrainingData
 from fcmseg.runtime.threads import using_threads
 
 FORMAT = "fcmseg-sums"
@@ -66,16 +69,15 @@ def starting_model(centers: Any, *, m: float = 2.0, white: float | None = None) 
     else:
         raise InputError("white is for RGB centers, which have three values each")
     scaler = scaler.scaled_to(values.T)
-    names = tuple(f"class {label}" for label in range(1, len(values) + 1))
     options = {"method": FCM.name, "m": float(m), "n_classes": len(values), "federated": True}
-    return Model(FCM(m=m), scaler, Fit(scaler.from_values(values)), values, names, options)
+    return Model.of(Classes(FCM(m=m), scaler, Fit(scaler.from_values(values)), values), options)
 
 
 def site_sums(
-    images: Any,
+    images: ImageLike | Iterable[ImageLike],
     centers: Any,
     *,
-    mask: Any = None,
+    mask: Mask | Sequence[Mask] = None,
     channel_axis: int | Auto | None = AUTO,
     n_threads: int | None = None,
 ) -> dict[str, Any]:
@@ -100,9 +102,10 @@ def site_sums(
     sums = np.zeros(())
     with using_threads(n_threads):
         for given in many_inputs(images, mask, channel_axis=channel_axis):
-            features = encode_and_denoise(model.load(given, n_threads), model.method, model.scaler)
+            job = Job([given], n_threads).opened(model.n_classes)
+            features = prepare(job, model.method, model.scaler, model.n_classes).features
             data = TrainingData(features, model.scaler, model.n_classes)
-            sums = sums + data.sums(model.method.rule({}), model.fit.centers)
+            sums = sums + data.sums(model.rule, model.fit.centers)
     answer = {"model": model.to_dict(), "sums": sums.tolist()}
     return {"format": FORMAT, "format_version": FORMAT_VERSION} | answer
 
@@ -134,7 +137,7 @@ def combine(answers: Iterable[Mapping[str, Any] | str], *, tol: float = 1e-5) ->
     sums, before = np.sum([sums for _, sums in read], axis=0), model.fit.centers
     if not sums[:, -2].any():
         raise InputError("no site has any pixel to segment")
-    rule = model.method.rule({})
+    rule = model.rule
     centers = rule.update(sums, before)
     objective = (*model.fit.objective, float(sums[:, -1].sum()))
     fit = Fit(centers, objective, rule.change(before, centers) <= tol)
@@ -148,10 +151,8 @@ def _read(answer: Mapping[str, Any] | str, number: int) -> tuple[Model, np.ndarr
         stored: Any = json.loads(answer) if isinstance(answer, str) else answer
         if (stored["format"], stored["format_version"]) != (FORMAT, FORMAT_VERSION):
             raise InputError(f"its format is {stored['format']!r} {stored['format_version']!r}")
-        model, sums = (
-            Model(**model_file.decode(stored["model"])),
-            np.array(stored["sums"], np.float64),
-        )
+        model = Model(**model_file.decode(stored["model"]))
+        sums = np.array(stored["sums"], np.float64)
         n_classes, n_features = model.fit.centers.shape
         fits = sums.shape == (n_classes, n_features + 2) and np.isfinite(sums).all()
         if not fits or (sums[:, -2:] < 0).any():

@@ -1,27 +1,19 @@
-"""The color of each label, the same in every picture and file."""
+"""Label colors by class name, for figures that are drawn without a result."""
 
-from __future__ import annotations
-
-import colorsys
-import functools
 from collections.abc import Sequence
 
 import numpy as np
 
-# Okabe and Ito's seven colors, then three of Paul Tol's: both sets are made for colorblind readers.
-# The first three rise in lightness, as the classes do, so a tint adds to the image's contrast.
-_SAFE = "0072B2 D55E00 F0E442 009E73 CC79A7 56B4E9 E69F00 332288 882255 AA4499"
-_GOLDEN_TURN = 0.381966
-_TISSUES = ["CSF", "GM", "WM"]
+from fcmseg.brain.findings import Brain
 
 
 def label_colors(class_names: Sequence[str] = ()) -> np.ndarray:
-    """Return the RGB color of each label.
+    """Return the RGB color of each label. A result has its own table in `colors`.
 
     Parameters
     ----------
     class_names : sequence of str
-        A result's names. CSF, GM and WM keep their colors, whichever labels they have.
+        CSF, GM and WM keep their colors, whichever labels they have.
 
     Returns
     -------
@@ -33,19 +25,4 @@ def label_colors(class_names: Sequence[str] = ()) -> np.ndarray:
     >>> label_colors(["WM", "GM", "CSF"])[3].tolist() == label_colors()[1].tolist()
     True
     """
-    named = sorted(class_names) == _TISSUES
-    return _table(tuple(map(_TISSUES.index, class_names)) if named else ())
-
-
-@functools.cache
-def _table(first: tuple[int, ...]) -> np.ndarray:
-    """Make the table, with the first labels' colors in another order."""
-    colors = [[0, 0, 0], *(list(bytes.fromhex(code)) for code in _SAFE.split())]
-    for label in range(len(colors), 256):
-        saturation, value = (0.85, 0.45, 0.65)[label % 3], (0.95, 0.7)[label % 2]
-        rgb = colorsys.hsv_to_rgb(label * _GOLDEN_TURN % 1, saturation, value)
-        colors.append([round(255 * part) for part in rgb])
-    table = np.array(colors, np.uint8)
-    table[1 : len(first) + 1] = table[[index + 1 for index in first]]
-    table.flags.writeable = False
-    return table
+    return Brain.colors(class_names if sorted(class_names) == sorted(Brain.classes) else ())

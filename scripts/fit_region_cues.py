@@ -15,10 +15,10 @@ from sklearn.linear_model import LogisticRegression
 
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import MaskedImage
-from fcmseg.features.region_graph import Cues, RegionGraph
 from fcmseg.features.scaler import Features, fit_scaler
 from fcmseg.io import as_image
-from fcmseg.methods.regions import describe
+from fcmseg.photo.region_graph import Cues, RegionGraph
+from fcmseg.photo.regions import describe
 
 FEATURES = {"color": "lab", "gray": "gray", "deep": "deep"}
 FITTED = Cues._fields.index("apart")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 from fcmseg import Image
-from fcmseg.measure.summary import class_sums
+from fcmseg.core.summary import class_sums
 from fcmseg.palette import label_colors
 from fcmseg.runtime.threads import using_threads
 

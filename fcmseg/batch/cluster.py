@@ -6,19 +6,17 @@ import os
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from fcmseg.batch.outcome import Outcome, failure
 from fcmseg.batch.planning import Job
-from fcmseg.batch.pooling import INPUT_ERRORS
-from fcmseg.batch.settings import BatchSettings
-from fcmseg.batch.sharing import Shared
+from fcmseg.batch.pooling import INPUT_ERRORS, Shared
+from fcmseg.batch.settings import Settings
 from fcmseg.batch.working import run_job
 from fcmseg.errors import InputError
 
 
 def on_workers(
-    jobs: list[Job], settings: BatchSettings, shared: Shared, here: Callable[[Job], Outcome]
+    jobs: list[Job], settings: Settings, shared: Shared, here: Callable[[Job], Outcome]
 ) -> Generator[Outcome]:
     """Yield the outcomes in the order of the jobs.
 
@@ -27,7 +25,7 @@ def on_workers(
     """
     from distributed import KilledWorker, get_client
 
-    client, n_threads = get_client(), settings.threads or 1
+    client, n_threads = get_client(), settings.n_threads or 1
     futures = [
         client.submit(run_job, *_portable(job, settings), shared, n_threads, pure=False)
         if _fits_in_a_task(job, settings, shared)
@@ -43,19 +41,19 @@ def on_workers(
         yield _as_given(outcome, job)
 
 
-def _fits_in_a_task(job: Job, settings: BatchSettings, shared: Shared) -> bool:
+def _fits_in_a_task(job: Job, settings: Settings, shared: Shared) -> bool:
     try:
         return not settings.open(job.source, shared.model.n_classes if shared.model else None)
     except INPUT_ERRORS:
         return False  # It fails here, with the same message as in a local run.
 
 
-def _portable(job: Job, settings: BatchSettings) -> tuple[Job, BatchSettings]:
+def _portable(job: Job, settings: Settings) -> tuple[Job, Settings]:
     """Make every path absolute, since a worker has a working directory of its own."""
     source = replace(job.source, paths=tuple(path.absolute() for path in job.source.paths))
     files = {role: str(path.absolute()) for role, path in settings.label_files(job.source).items()}
     shown = job.paths_as_given(settings)
-    mask: str | Literal[False] | None = files.get("mask") or settings.mask
+    mask = files.get("mask") or settings.mask
     return (
         replace(job, source=source, folder=job.folder.absolute(), shown=shown),
         replace(settings, mask=mask, markers=files.get("markers"), marked=None, progress=False),

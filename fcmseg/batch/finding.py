@@ -5,25 +5,37 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from functools import partial
 from glob import glob
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypedDict, Unpack, get_args
 
+from fcmseg.api.types import FilePath
 from fcmseg.batch.label_images import label_images
-from fcmseg.batch.settings import BatchSettings
+from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source
-from fcmseg.errors import InputError, MissingExtraError
+from fcmseg.errors import InputError, MissingExtraError, check_choice
 from fcmseg.io.detached import data_files
 from fcmseg.io.formats import format_of, is_zarr, natural_key, split_name
 from fcmseg.io.joining import Combine, count_frames
 from fcmseg.outputs.identity import real
 from fcmseg.outputs.record import read_record
+from fcmseg.runtime.messages import count
 
 _FEWEST_SLICES_FOR_HINT = 5
+
+
+class InputOptions(TypedDict, total=False):
+    """The arguments of `segment_folder` that say which files are one image."""
+
+    recursive: bool
+    include: Sequence[str]
+    combine: Combine | None
+    register: bool
+    time: Literal["frames", "volume"] | None
 
 
 @dataclass
@@ -35,7 +47,7 @@ class Found:
 
     sources: list[Source] = field(default_factory=list)
     skipped: list[tuple[str, str]] = field(default_factory=list)
-    hints: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     listings: dict[Path, list[Path]] = field(default_factory=dict)
 
 
@@ -49,22 +61,20 @@ class _Group:
 
 
 def find_inputs(
-    inputs: Sequence[Path],
-    settings: BatchSettings,
-    *,
-    recursive: bool = False,
-    include: Sequence[str] = (),
-    combine: Combine | None = None,
-    time: Literal["frames", "volume"] | None = None,
-    register: bool = False,
+    inputs: FilePath | Iterable[FilePath], settings: Settings, **how: Unpack[InputOptions]
 ) -> Found:
     """Find the images among files and folders. A path that is missing fails when it is read."""
-    found = Found()
-    inputs = [path for word in inputs for path in expanded(word)]
-    groups = _groups(inputs, recursive, found)
+    register, include, time = how.get("register", False), how.get("include", ()), how.get("time")
+    combine = how.get("combine") or ("channels" if register else None)
+    check_choice("time", time or "frames", ("frames", "volume"))
+    check_choice("combine", combine or "channels", ["channels"] if register else get_args(Combine))
+    found, include = Found(), [include] if isinstance(include, str) else include
+    words = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    paths = [path for word in words for path in expanded(Path(word))]
+    groups = _groups(paths, how.get("recursive", False), found)
     reserved = _label_files(groups, settings)
     for group in groups:
-        if group.whole or len(inputs) > 1 or include:  # One file that is named alone is meant.
+        if group.whole or len(paths) > 1 or include:  # One file that is named alone is meant.
             _sift(group, reserved, include, found)
     # Files that are given by name as channels are all meant.
     _drop_label_images([g for g in groups if g.whole or combine != "channels"], found)
@@ -73,7 +83,7 @@ def find_inputs(
         # The first scan gives the grid and the contrast, so the user must be able to choose it.
         for group in groups if register else ():
             group.files.sort(key=partial(_first_match, subfolder=group.subfolder, include=include))
-        joined = _as_channels(groups, inputs, found)
+        joined = _as_channels(groups, paths, found)
         # In a study, a person with only one scan has nothing to align.
         found.sources = [
             replace(source, register=register and (len(source.paths) > 1 or len(joined) == 1))
@@ -85,6 +95,11 @@ def find_inputs(
             {(real(s.paths[0].parent), s.paths[0].name): s for s in sources}.values()
         )
     found.sources = [part for source in _apart(found.sources) for part in _in_time(source, time)]
+    if not found.sources:
+        message = f"no images in {', '.join(map(str, paths))}"
+        for name, why in found.skipped[:1]:
+            message += f"; skipped {count(len(found.skipped), 'file')}, such as {name} ({why})"
+        raise InputError(message)
     return found
 
 
@@ -147,7 +162,7 @@ def _walk(
             yield from _walk(child, subfolder / child.name, recursive, found, above)
 
 
-def _label_files(groups: list[_Group], settings: BatchSettings) -> dict[Path, str]:
+def _label_files(groups: list[_Group], settings: Settings) -> dict[Path, str]:
     """Masks and markers often lie among the images."""
     sources = (Source.of_file(path, group.subfolder) for group in groups for path in group.files)
     return {
@@ -221,7 +236,7 @@ def _sources(group: _Group, stack: bool, found: Found) -> list[Source]:
     else:
         sources = [Source.of_file(path, group.subfolder) for path in others]
         if group.whole and _looks_like_slices(others):
-            found.hints.append(
+            found.notes.append(
                 f"{others[0].parent} holds numbered images; if they are the slices of one volume, "
                 "add --stack"
             )

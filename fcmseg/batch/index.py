@@ -50,7 +50,7 @@ def update(output: Path, outcomes: list[Outcome], listings: dict[Path, list[Path
         job, key = outcome.job, outcome.job.identity["location"]
         first, record = job.source.paths[0], job.record.relative_to(output).as_posix()
         entry = Entry(
-            outcome.label, record, outcome.error, _digest(first.parent), digest(first.name)
+            outcome.file, record, outcome.error, _digest(first.parent), digest(first.name)
         )
         if not outcome.error:
             if (owner := owners.get(record)) in index and index[owner].record == record:

@@ -7,13 +7,14 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from fcmseg.batch.settings import BatchSettings
+from fcmseg.batch.finding import Found
+from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source
-from fcmseg.errors import InputError
+from fcmseg.errors import OptionError
 from fcmseg.io.formats import split_name
 
 
-def with_marked_images(settings: BatchSettings, sources: list[Source]) -> BatchSettings:
+def with_marked_images(settings: Settings, found: Found) -> Settings:
     """Return settings under which no file of markers is used on more than one image.
 
     If each input has its own file, each is fitted alone unless the run is pooled. Otherwise the
@@ -21,14 +22,17 @@ def with_marked_images(settings: BatchSettings, sources: list[Source]) -> BatchS
     """
     if not settings.markers:
         return settings
-    users = defaultdict(list)
+    users, sources = defaultdict(list), found.sources
     for source in sources:
-        users[source.fill(settings.markers)].append(source)
+        users[settings.label_files(source)["markers"]].append(source)
     marked = frozenset(_painted_on(path, group) for path, group in users.items() if path.exists())
     if not marked:
-        raise InputError(f"found no markers; the first that was looked for is {next(iter(users))}")
+        raise OptionError(f"found no markers; the first that was looked for is {next(iter(users))}")
     if len(marked) == len(sources):
         return settings
+    first, *more = sorted(source.label for source in marked)
+    others = f" and {len(more)} more" if more else ""
+    found.notes.append(f"the classes come from the markers of {first}{others}")
     return replace(settings, pooled=True, marked=marked)
 
 
@@ -42,7 +46,7 @@ def _painted_on(markers: Path, sources: list[Source]) -> Source:
     if len(longest) == 1:
         return longest[0]
     example = f"{sources[0].stem}_markers{split_name(markers)[1]}"
-    raise InputError(
+    raise OptionError(
         f"{markers}: markers belong to one image, but the name does not say to which of these "
         f"{len(sources)}. Name the file after its image, such as {example}; or run "
         f"'fcmseg fit IMAGE --markers {markers} -o model.json', and segment with --model model.json"

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fcmseg.batch.results import Result
+from fcmseg.batch.results import Saved
 
 # Iglewicz and Hoaglin's limit of 3.5 standard deviations, in median absolute deviations.
 _LIMIT = 3.5 / 0.6745
@@ -28,7 +28,7 @@ _LEAST_SHIFT = 0.25
 _MOST_GAIN = 2.0
 
 
-def flag_outliers(results: list[Result]) -> None:
+def flag_outliers(results: list[Saved]) -> None:
     """Set each result's `distance`, and add a warning where that is 1 or more."""
     for group in _groups(results):
         if len(group) >= _FEWEST_IMAGES and len(group[0].record["classes"]) > 1:
@@ -38,19 +38,19 @@ def flag_outliers(results: list[Result]) -> None:
                 result.distance = max(result.distance, distance)
 
 
-def _groups(results: list[Result]) -> Iterable[list[Result]]:
+def _groups(results: list[Saved]) -> Iterable[list[Saved]]:
     """The comparable results of each input folder. Small folders, as of subjects, are joined."""
     sizes, groups = Counter(result.folder for result in results), defaultdict(list)
     for result in results:
         record, classes = result.record, result.record["classes"]
         folder = result.folder if sizes[result.folder] >= _FEWEST_IMAGES else None
         kind = (record["method"], len(record["shape"]), len(classes[0]["center"]))
-        names = tuple(row["name"] for row in classes)
+        names = tuple(record.get("meanings") or (row["name"] for row in classes))
         groups[folder, kind, names, record["input"].get("model_checksum")].append(result)
     return groups.values()
 
 
-def _by_share(group: list[Result]) -> Iterator[tuple[Result, float, str]]:
+def _by_share(group: list[Saved]) -> Iterator[tuple[Saved, float, str]]:
     shares = _column(group, "share")
     pixels = _column(group, "pixels") + 0.5  # An empty class must have finite odds.
     log_odds = np.log(pixels / np.maximum(pixels.sum(axis=1, keepdims=True) - pixels, 0.5))
@@ -64,12 +64,12 @@ def _by_share(group: list[Result]) -> Iterator[tuple[Result, float, str]]:
         yield group[i], float(distances[k]), text
 
 
-def _by_center(group: list[Result]) -> Iterator[tuple[Result, float, str]]:
+def _by_center(group: list[Saved]) -> Iterator[tuple[Saved, float, str]]:
     centers = np.nan_to_num(_column(group, "center"))  # (images, classes, channels)
     scaled = centers / (np.abs(centers).max() or 1)  # Their squares must not overflow.
     usual = np.median(scaled, axis=0)
     gains = (scaled * usual).sum(axis=(1, 2)) / (np.square(usual).sum() or 1)  # least squares
-    most = 1e9 if group[0].record["method"] == "mri" else _MOST_GAIN  # MR has arbitrary units.
+    most = 1e9 if group[0].record.get("own_scale") else _MOST_GAIN
     scaled /= gains.clip(1 / most, most)[:, None, None]
     gaps = np.linalg.norm(usual[:, None] - usual, axis=-1) + np.diag([np.inf] * len(usual))
     deviations = np.linalg.norm(scaled - usual, axis=-1)
@@ -84,7 +84,7 @@ def _by_center(group: list[Result]) -> Iterator[tuple[Result, float, str]]:
         yield group[i], float(distances[k]), text
 
 
-def _column(group: list[Result], key: str) -> np.ndarray:
+def _column(group: list[Saved], key: str) -> np.ndarray:
     return np.array([[row[key] for row in result.record["classes"]] for result in group], float)
 
 
@@ -93,11 +93,11 @@ def _scaled(deviations: np.ndarray, least: np.ndarray | float) -> np.ndarray:
     return deviations / np.maximum(np.maximum(_LIMIT * np.median(deviations, axis=0), least), 1e-12)
 
 
-def _advice(result: Result) -> str:
+def _advice(result: Saved) -> str:
     if result.record["input"].get("model_checksum"):
         return "check its overlay, and if it was lit or stained differently, segment it alone"
-    if result.record["method"] == "mri":
-        return "check its overlay and its brain mask, and give a better one with --mask"
+    if result.record.get("own_scale"):
+        return "check its overlay and its mask, and give a better one with --mask"
     return (
         "check its overlay; leave out debris with --mask, or if it lacks a class, "
         "share the classes with --pooled"

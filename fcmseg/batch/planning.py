@@ -9,8 +9,7 @@ from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
 
-import fcmseg
-from fcmseg.batch.settings import BatchSettings
+from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source
 from fcmseg.io.formats import is_zarr
 from fcmseg.outputs.bids import folder_of
@@ -24,6 +23,7 @@ from fcmseg.outputs.identity import (
 )
 from fcmseg.outputs.names import Names, candidates, thumbnail_of
 from fcmseg.outputs.record import Record, read_record, record_path, write_record
+from fcmseg.version import __version__
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,20 @@ class Job:
         return (replace(self.names, stem=s) for s in dropwhile(self.names.stem.__ne__, stems))
 
     def describe(
-        self, settings: BatchSettings, model_checksum: str | None = None, pool: str | None = None
+        self, settings: Settings, model_checksum: str | None = None, pool: str | None = None
     ) -> Record:
         """The record's `input`. Its fingerprint changes with all that changes the outputs."""
         labels = settings.label_files(self.source)
         fingerprint = digest(
-            fcmseg.__version__,
+            __version__,
             self.content,
-            (self.source.combine, self.source.time, self.source.register, settings.class_names),
+            (self.source.combine, self.source.time, self.source.register),
             {role: content_checksum((path,)) for role, path in labels.items()},
-            (sorted(settings.options.items()), settings.geometry, settings.mask is False),
+            (
+                sorted(settings.options.items()),
+                sorted(settings.common.items()),
+                settings.mask is False,
+            ),
             (sorted(settings.save), settings.format, settings.objects),
             (model_checksum, pool),
         )
@@ -83,7 +87,7 @@ class Job:
             "fingerprint": fingerprint,
         }
 
-    def paths_as_given(self, settings: BatchSettings) -> Record:
+    def paths_as_given(self, settings: Settings) -> Record:
         """The part of the record's `input` that says which files were read."""
         # DICOM files are named by their UIDs, which identify the patient's study.
         series = self.source.combine == "slices"

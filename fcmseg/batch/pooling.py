@@ -1,29 +1,33 @@
-"""Fits one model to many inputs, holding one of them in memory at a time."""
+"""The model that all jobs of a run share: one that the user gave, or a fit to all inputs."""
 
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import fcmseg
-from fcmseg.batch.pooled_files import is_model
-from fcmseg.batch.settings import BatchSettings
+from fcmseg.api.calls import fit
+from fcmseg.api.results import Model, load_model
+from fcmseg.batch.planning import Job
+from fcmseg.batch.pooled_files import pooled_models
+from fcmseg.batch.settings import Settings
 from fcmseg.batch.source import Source
 from fcmseg.core.images import MaskedImage
-from fcmseg.errors import InputError, NeedsWholeImageError
-from fcmseg.io import as_image, read_labels
+from fcmseg.errors import InputError
+from fcmseg.io import read_labels
+from fcmseg.outputs.disk import checksum, checksum_of
+from fcmseg.outputs.identity import digest
+from fcmseg.outputs.record import to_json
 from fcmseg.runtime.messages import one_line
-
-if TYPE_CHECKING:
-    from fcmseg.pipeline.model import Model
 
 # What one input can raise without being a fault of ours.
 INPUT_ERRORS = (ValueError, OSError, MemoryError)
 
 
 def usable(
-    sources: list[Source], settings: BatchSettings
+    sources: list[Source], settings: Settings
 ) -> tuple[list[Source], dict[Source, InputError]]:
     """The inputs that can share a model, and the error of each that cannot."""
     kinds, errors = {}, {}
@@ -39,42 +43,21 @@ def usable(
     return [source for source in kinds if source not in errors], errors
 
 
-def fit_pooled(sources: list[Source], settings: BatchSettings) -> Model:
-    options = dict(settings.options)
-    if settings.mask is not None:
-        options["mask"] = settings.mask and [source.fill(settings.mask) for source in sources]
+def fit_pooled(sources: list[Source], settings: Settings) -> Model:
+    options = settings.options | settings.common
+    options["mask"] = [settings.mask_of(source) for source in sources]
     if settings.markers:
         options["markers"] = [settings.label_files(source).get("markers") for source in sources]
         if not any(options["markers"]):
             raise InputError("no image that has markers could be read")
-
-    def fit_to(opened: list[Any]) -> Model:
-        readers = [stored or source.read for stored, source in zip(opened, sources, strict=True)]
-        running: Any = {
-            "n_threads": settings.threads,
-            "progress": settings.progress and any(opened),
-        }
-        return settings.named(fcmseg.fit(readers, **running, **settings.geometry, **options))
-
-    opened = [settings.open(source) for source in sources]
-    try:
-        return fit_to(opened)
-    except NeedsWholeImageError:
-        return fit_to([None if one and settings.may_load(one) else one for one in opened])
+    return settings.call_on(sources, partial(fit, **options, n_threads=settings.n_threads))
 
 
-def check_model_path(path: Path) -> None:
-    if path.exists() and not is_model(path):
-        raise InputError(
-            f"{path} exists and is not a model; choose another name, such as model.json"
-        )
-
-
-def _kind(source: Source, settings: BatchSettings) -> str:
+def _kind(source: Source, settings: Settings) -> str:
     if stored := settings.open(source):
         return "in color" if stored.color else _channels(stored.n_channels)
-    image = as_image(source.read(), **settings.geometry)
-    mask = read_labels(source.fill(settings.mask), image) != 0 if settings.mask else None
+    image = source.read()
+    mask = read_labels(settings.mask_of(source), image) if settings.mask else None
     masked = MaskedImage.of(image, mask)
     if not masked.n_inside:
         raise InputError("has no pixels to segment")
@@ -83,3 +66,49 @@ def _kind(source: Source, settings: BatchSettings) -> str:
 
 def _channels(count: int) -> str:
     return "gray" if count == 1 else f"of {count} channels"
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A model, or none if each input gets its own classes.
+
+    Attributes
+    ----------
+    checksum : str
+        That of the model's file.
+    inputs : str
+        A digest of the inputs of a pooled fit.
+    content : bytes
+        The file of a pooled fit. It is written after the labels, so that a run that fails does
+        not replace the model behind the earlier labels.
+    """
+
+    model: Model | None = None
+    checksum: str | None = None
+    inputs: str | None = None
+    content: bytes | None = None
+
+
+def shared_model(
+    jobs: list[Job], output: Path, settings: Settings
+) -> tuple[Shared, dict[Source, InputError]]:
+    """Return the model for all jobs, and the error of each input that had to be left out of it."""
+    if settings.model is not None:
+        known = checksum([settings.model])  # first, so that a change meanwhile causes a rerun
+        return Shared(load_model(settings.model), known), {}
+    if not settings.pooled:
+        return Shared(), {}
+    fingerprints = []
+    for job in jobs:
+        with suppress(OSError):  # `usable` reports it
+            fingerprints.append(job.describe(settings)["fingerprint"])
+    inputs = digest(fingerprints)
+    for known, path in pooled_models(output).items() if len(fingerprints) == len(jobs) else ():
+        if all(job.is_done(job.describe(settings, known, inputs)) for job in jobs):
+            return Shared(load_model(path), known, inputs, path.read_bytes()), {}
+    sources, errors = usable([job.source for job in jobs], settings)
+    if not sources:
+        return Shared(), errors
+    model = fit_pooled(sources, settings)
+    content = to_json(model.to_dict()).encode()
+    return Shared(model, checksum_of([content]), inputs, content), errors

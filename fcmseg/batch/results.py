@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fcmseg.batch.index import Index
+from fcmseg.batch.migration import upgraded
 from fcmseg.batch.source import frame_label
 from fcmseg.io.formats import natural_key
 from fcmseg.outputs.record import Record, read_record
@@ -15,7 +16,7 @@ _UNUSED = ("options", "centers")  # Dropped, to keep thousands of records small 
 
 
 @dataclass
-class Result:
+class Saved:
     """One segmented input.
 
     Attributes
@@ -40,7 +41,7 @@ class Result:
     distance: float = 0.0
 
 
-def read_results(output: Path, index: Index) -> tuple[list[Result], list[tuple[str, str]]]:
+def read_results(output: Path, index: Index) -> tuple[list[Saved], list[tuple[str, str]]]:
     """Return the whole results in the order of their names, and each failure with its cause."""
     results, failures = [], []
     for entry in index.values():
@@ -48,9 +49,9 @@ def read_results(output: Path, index: Index) -> tuple[list[Result], list[tuple[s
         if cause := entry.error or (record or {}).get("fault"):
             failures.append((entry.label, cause))
         elif entry.record and record and record["complete"] and "classes" in record:
-            kept = {key: value for key, value in record.items() if key not in _UNUSED}
+            kept = {key: value for key, value in upgraded(record).items() if key not in _UNUSED}
             warnings = list(record["warnings"])
-            results.append(Result(entry.label, Path(entry.record), kept, warnings, entry.folder))
+            results.append(Saved(entry.label, Path(entry.record), kept, warnings, entry.folder))
     # Separate runs can bring inputs of one name, such as each subject's T1.nii.gz.
     counts = Counter(result.label for result in results)
     for result in results:

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import fcmseg
 from fcmseg.batch.pairing import Counterparts, find_labels
 from fcmseg.errors import InputError
+from fcmseg.evaluation.scores import evaluate
 from fcmseg.outputs.disk import sparing_edits, starts_with
 from fcmseg.outputs.tables import write_csv
 from fcmseg.runtime.messages import one_line
@@ -48,11 +48,14 @@ def score_folder(
     if not (found := find_labels(folder)):
         raise InputError(f"no labels in {folder}")
     finders = [Counterparts(truth, found) for truth in truths]
-    masks, scored = mask and Counterparts(mask, found), FolderScores()
+    masks, scored = Counterparts(mask, found) if mask else None, FolderScores()
     for labeled in found:
         try:
-            files, inside = [one.of(labeled) for one in finders], masks and masks.of(labeled)
-            scores = fcmseg.evaluate(labeled.path, files, mask=inside, **options)
+            files, inside = (
+                [one.of(labeled) for one in finders],
+                masks.of(labeled) if masks else None,
+            )
+            scores = evaluate(labeled.path, files, mask=inside, **options)
             names = {"file": labeled.path.relative_to(folder).as_posix(), "truth": str(files[0])}
             scored.files.append(names | scores.to_dict())
         except (ValueError, OSError, MemoryError) as error:

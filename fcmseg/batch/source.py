@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import fcmseg
+from fcmseg.api.reading import read_image
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.formats import is_zarr, split_name
@@ -73,7 +73,7 @@ class Source:
         return self.name + frame_ending(self.frame)
 
     def read(self) -> Image:
-        return fcmseg.read_image(self.paths, self.combine, time=self.time, register=self.register)
+        return read_image(self.paths, self.combine, time=self.time, register=self.register)
 
     def open(self, n_classes: Any, force: bool) -> StoredImage | None:
         """The unread image, if it is to be segmented in chunks."""

@@ -1,26 +1,27 @@
-"""The tables of a folder: summary.csv, volumes.csv for brains, and objects.csv."""
+"""The tables of a folder: summary.csv, objects.csv, and those of the recipes."""
 
 from __future__ import annotations
 
 import csv
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fcmseg.batch.results import Result
+from fcmseg.batch.results import Saved
 from fcmseg.outputs.bids import entities_of
-from fcmseg.outputs.disk import sparing_edits, starts_with, unclaimed
+from fcmseg.outputs.disk import checksum_path, sparing_edits, starts_with, unclaimed
 from fcmseg.outputs.tables import write_csv
-from fcmseg.outputs.volumes import TISSUES
 
 _FIRST = ("file", "label", "name", "pixels", "share", "hard_size", "soft_size", "unit")
 _LAST = ("mean_uncertainty", "method", "converged", "warnings", "model", "record")
+_ENDING = ["warnings", "record"]  # of a recipe's table
 _PER_CHANNEL = ("center", "spread")
 
 
-def write_table(results: list[Result], models: dict[str, Path], folder: Path) -> Path:
+def write_table(results: list[Saved], models: dict[str, Path], folder: Path) -> Path:
     """Write summary.csv. `models` has the folder's pooled models by their checksums."""
     n_channels = max((len(r.record["classes"][0]["center"]) for r in results), default=0)
     endings = [f"_{i + 1}" for i in range(n_channels)] if n_channels > 1 else [""]
@@ -29,38 +30,54 @@ def write_table(results: list[Result], models: dict[str, Path], folder: Path) ->
     columns += ["objects"] * bool(kinds) + ["objects_of"] * any(k["classes"][1:] for k in kinds)
     columns += ["frame"] * any("frame" in result.record["input"] for result in results)
     rows = (row for result in results for row in _rows(result, models, endings))
-    return _write(folder / "summary.csv", columns, rows)
+    return _write(_ours(folder / "summary.csv", columns), columns, rows)
 
 
-def write_volumes(results: list[Result], folder: Path) -> Path | None:
-    """Write volumes.csv, with a row for each scan, if any scan's tissues are named."""
-    named = any(result.record.get("volumes_ml") for result in results)
-    scans = (r for r in results if r.record.get("volumes_ml") or r.record["method"] == "mri")
-    sizes = [f"{name.lower()}_ml" for name in (*TISSUES, "total", "lesions")]
-    columns = ["file", "subject", "session", *sizes, "warnings", "record"]
-    return _write_if_needed(folder / "volumes.csv", columns, map(_volumes_row, scans), named)
+def write_recipe_tables(results: list[Saved], folder: Path) -> list[Path]:
+    """Join the rows that recipes have given into NAME.csv, such as volumes.csv.
+
+    A table needs more than warnings. One from an earlier run is emptied, so that it is not stale.
+    """
+    tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    written = []
+    for result in results:
+        for name, rows in result.record["tables"].items():
+            tables[name] += [_recipe_row(result, row) for row in rows]
+    for name, rows in tables.items():
+        if own := [key for row in rows for key in row if key not in ("file", *_ENDING)]:
+            columns = ["file", *dict.fromkeys(own), *_ENDING]
+            written.append(_write(unclaimed(folder / f"{name}.csv", _columns_of), columns, rows))
+    for path in sorted(folder.glob("*.csv")):
+        if path not in written and checksum_path(path).exists() and (old := _columns_of(path)):
+            written.append(_write(path, old, ()))
+    return written
 
 
-def _volumes_row(result: Result) -> dict[str, Any]:
-    volumes, warnings = result.record.get("volumes_ml") or {}, result.warnings
-    if volumes:
-        volumes = volumes | {"total": sum(volumes.get(name, 0) for name in TISSUES)}
-    else:
-        warnings = [*warnings, "its tissues were not named; --contrast says why"]
+def _recipe_row(result: Saved, row: dict[str, Any]) -> dict[str, Any]:
     # The file's own name comes last, so that it wins over those of its folders.
     paths = result.record["input"]["paths"] or [result.label]
     entities = entities_of("_".join(Path(paths[0]).parts).replace(".", "_"))
-    labels = {key: f"{key}-{value}" for key, value in entities.items()}  # as in participants.tsv
-    return {f"{name.lower()}_ml": round(size, 3) for name, size in volumes.items()} | {
-        "file": result.label,
-        "subject": labels.get("sub"),
-        "session": labels.get("ses"),
-        "warnings": "; ".join(warnings),
-        "record": result.path.as_posix(),
+    named = {
+        column: f"{key}-{entities[key]}"  # as in participants.tsv
+        for column, key in (("subject", "sub"), ("session", "ses"))
+        if key in entities and row.get(column, "") is None
     }
+    warnings = "; ".join(filter(None, [*result.warnings, row.get("warnings")]))
+    return (
+        row | named | {"file": result.label, "warnings": warnings, "record": result.path.as_posix()}
+    )
 
 
-def write_objects(results: list[Result], folder: Path) -> Path | None:
+def _columns_of(path: Path) -> list[str]:
+    """Return the columns of a recipe's table, and none for any other file."""
+    with suppress(OSError, csv.Error), _reader(path) as reader:
+        columns = list(reader.fieldnames or ())
+        if columns[:1] == ["file"] and columns[-2:] == _ENDING:
+            return columns
+    return []
+
+
+def write_objects(results: list[Saved], folder: Path) -> Path | None:
     """Join each result's table of objects into objects.csv, a row at a time."""
     tables = [
         ({"file": result.label, "class": kind["name"]}, path)
@@ -79,7 +96,8 @@ def write_objects(results: list[Result], folder: Path) -> Path | None:
             with _reader(path) as reader:
                 yield from (row | origin for row in reader)
 
-    return _write_if_needed(folder / "objects.csv", list(columns), rows(), bool(tables))
+    path = _ours(folder / "objects.csv", ("file", "class", "object"))
+    return _write(path, list(columns), rows()) if tables or path.exists() else None
 
 
 @contextmanager
@@ -88,25 +106,18 @@ def _reader(path: Path) -> Iterator[csv.DictReader[str]]:
         yield csv.DictReader(text)
 
 
-def _write_if_needed(
-    path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]], needed: bool
-) -> Path | None:
-    """Write a table that has rows. One from an earlier run is emptied, so that it is not stale."""
-    return _write(path, columns, rows) if needed or _ours(path, columns).exists() else None
-
-
 def _write(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> Path:
-    with sparing_edits(path := _ours(path, columns)) as stream:
+    with sparing_edits(path) as stream:
         write_csv(stream, columns, rows)
     return path
 
 
 def _ours(path: Path, columns: Sequence[str]) -> Path:
     """The first three columns tell our table from another program's of the same name."""
-    return unclaimed(path, partial(starts_with, mark=",".join(columns[:3]) + ","))
+    return unclaimed(path, partial(starts_with, mark=",".join(columns[:3])))
 
 
-def _rows(result: Result, models: dict[str, Path], endings: list[str]) -> Iterator[dict[str, Any]]:
+def _rows(result: Saved, models: dict[str, Path], endings: list[str]) -> Iterator[dict[str, Any]]:
     record = result.record
     pooled = models.get(record["input"].get("model_checksum"))
     common = {

@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
-import fcmseg
+from fcmseg.api.calls import segment
+from fcmseg.api.results import Model, Segmentation
 from fcmseg.batch.outcome import Outcome, failure
 from fcmseg.batch.planning import Job
-from fcmseg.batch.pooling import INPUT_ERRORS
-from fcmseg.batch.settings import BatchSettings
-from fcmseg.batch.sharing import Shared
+from fcmseg.batch.pooling import INPUT_ERRORS, Shared
+from fcmseg.batch.settings import Settings
 from fcmseg.errors import InputError, NeedsWholeImageError
 from fcmseg.io.opening import check_writable
+from fcmseg.io.store import StoredImage
 from fcmseg.outputs.identity import stamp_of
 from fcmseg.outputs.names import reserved
 from fcmseg.outputs.record import read_record
 from fcmseg.outputs.saving import write_result
 from fcmseg.runtime.threads import using_threads
-
-if TYPE_CHECKING:
-    from fcmseg.pipeline.model import Model
-    from fcmseg.result import Segmentation
-
 
 _FROM_LABELS = {"labels", "mask", "overlay"}
 
@@ -33,7 +27,7 @@ class _ChangedError(InputError):
     """The input or its mask was written to while it was being segmented."""
 
 
-def run_job(job: Job, settings: BatchSettings, shared: Shared, n_threads: int) -> Outcome:
+def run_job(job: Job, settings: Settings, shared: Shared, n_threads: int) -> Outcome:
     """Do a job. If its input changes meanwhile, the result is discarded and made once more."""
     try:
         with using_threads(n_threads):
@@ -45,7 +39,7 @@ def run_job(job: Job, settings: BatchSettings, shared: Shared, n_threads: int) -
         return failure(job, error)
 
 
-def _attempt(job: Job, settings: BatchSettings, shared: Shared) -> Outcome:
+def _attempt(job: Job, settings: Settings, shared: Shared) -> Outcome:
     label_files = list(settings.label_files(job.source).values())
     stamps = job.stamp, stamp_of(label_files)
 
@@ -60,7 +54,7 @@ def _attempt(job: Job, settings: BatchSettings, shared: Shared) -> Outcome:
             job.note_move(described)
             return Outcome(job, "unchanged")
         fault = (read_record(job.record) or {}).get("fault")
-        result = settings.named(_segment(job, settings, shared.model))
+        result = _segment(job, settings, shared.model)
         # The same classes may be asked for twice, by label and by name.
         found = (result.objects(**options) for options in settings.objects)
         objects = list({kind.classes: kind for kind in found}.values())
@@ -76,22 +70,18 @@ def _attempt(job: Job, settings: BatchSettings, shared: Shared) -> Outcome:
     return Outcome(job, "done", repair=fault and f"{fault}. It was set aside and made anew")
 
 
-def _segment(job: Job, settings: BatchSettings, model: Model | None) -> Segmentation:
-    options = settings.geometry | settings.label_options(job.source)
+def _segment(job: Job, settings: Settings, model: Model | None) -> Segmentation:
+    options = settings.common | {"mask": settings.mask_of(job.source)}
     options["memberships"] = bool(settings.objects or {*settings.save} - _FROM_LABELS)
-    segment: Callable[..., Segmentation]
     if model is None:
-        segment = partial(fcmseg.segment, **settings.options, **options)
-    else:
-        options.pop("markers", None)  # The model has learned from them.
-        segment = partial(model.segment, **options)
-    if stored := settings.open(job.source, model.n_classes if model else None):
-        try:
+        options |= settings.options | settings.label_files(job.source)
+
+    def segment_one(images: list[Any], **running: Any) -> Segmentation:
+        [image] = images
+        if isinstance(image, StoredImage):
             if settings.objects:
-                raise NeedsWholeImageError(f"{stored.name}: objects cannot be found in chunks")
-            check_writable(stored, settings.format)
-            return segment(stored, n_threads=settings.threads, progress=settings.progress)
-        except NeedsWholeImageError:
-            if not settings.may_load(stored):
-                raise
-    return segment(job.source.read())
+                raise NeedsWholeImageError(f"{image.name}: objects cannot be found in chunks")
+            check_writable(image, settings.format)
+        return (model.segment if model else segment)(image, **options, **running)
+
+    return settings.call_on([job.source], segment_one, model.n_classes if model else None)

@@ -1,4 +1,4 @@
-"""All that knows of brains and MR scans. `fcmseg.methods.mri` puts these modules to work.
+"""All that knows of brains and MR scans. `fcmseg.brain.mri` puts these modules to work.
 
 In the order in which they run, with the modules that each one calls:
 

@@ -9,7 +9,7 @@ import numpy as np
 from fcmseg.brain.atlas import GM, WM
 from fcmseg.brain.fields import atlas_field, plain_field
 from fcmseg.brain.registration import Priors
-from fcmseg.brain.subject import brain_of, grid_of
+from fcmseg.brain.subject import grid_of, head_of
 from fcmseg.brain.tissues import flattest, pure_share, rough_levels
 from fcmseg.cluster.samples import few_distinct
 from fcmseg.core.images import Indices, MaskedImage, exclude, to_planes, values_at
@@ -31,12 +31,12 @@ class CorrectBias(Step):
     weak_fields: bool
 
     def apply(self, image: MaskedImage, measured: None) -> MaskedImage:
-        at, brain = image.sample(_N_VOXELS), brain_of(image)
+        at, head = image.sample(_N_VOXELS), head_of(image)
         if not len(at[0]) or image.color:
             return image
-        level, priors = _level(image.data[at]), brain.priors(image, at) if brain else None
+        level, priors = _level(image.data[at]), head.priors(image, at) if head else None
         # The field scales what lies above the air's value, which z-scoring moves away from 0.
-        air = brain.air if brain else np.zeros(image.n_channels)
+        air = head.air if head else np.zeros(image.n_channels)
         planes = exclude(to_planes(image.data, air, level), image.mask)
         field, notes = np.ones_like(planes), image.notes
         if self.with_field and np.quantile(values_at(planes, at), 0.01) < -0.2:

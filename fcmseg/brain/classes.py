@@ -16,7 +16,7 @@ from fcmseg.brain.atlas import CSF, GM, NAMES, WM, load_atlas
 from fcmseg.brain.checks import doubts_of_separation, doubts_of_shares
 from fcmseg.brain.contrasts import TISSUES
 from fcmseg.brain.extraction import DURA
-from fcmseg.brain.subject import Brain, brain_of, grid_of
+from fcmseg.brain.subject import Head, grid_of, head_of
 from fcmseg.brain.tissues import (
     Voxels,
     centers_from_atlas,
@@ -65,36 +65,29 @@ def fit_tissues(
     return replace(fit, centers=purified(fit.centers, voxels), state=state)
 
 
-def tissue_names(fit: Fit) -> tuple[str, ...] | None:
-    """Return the name of each class, if they are tissues."""
-    if "tissue" not in fit.state:
-        return None
-    return tuple(NAMES[int(tissue)] for tissue in fit.state["tissue"])
-
-
 def assign_tissues(
     rule: Rule, features: FeatureImage, fit: Fit
 ) -> tuple[MaskedImage, np.ndarray, np.ndarray, np.ndarray]:
     """Return the image with any new warnings, and flat labels, memberships and fractions."""
-    image, brain = features.image, brain_of(features.image)
+    image, head = features.image, head_of(features.image)
     order = np.argsort(fit.state.get("tissue", []))
-    if brain and "spread" in fit.state:
-        guide(features, brain, fit.centers[order], float(fit.state["spread"][0]))
+    if head and "spread" in fit.state:
+        guide(features, head, fit.centers[order], float(fit.state["spread"][0]))
     samples = features.samples()
     labels, memberships = rule.assign(samples, fit.centers)
     if len(order):
         counts = np.array([np.count_nonzero(labels == index + 1) for index in order])
-        image = replace(image, warnings=image.warnings + doubts_of_shares(counts, bool(brain)))
+        image = replace(image, warnings=image.warnings + doubts_of_shares(counts, bool(head)))
     return image, labels, memberships, tissue_fractions(samples.x, labels, fit.centers)
 
 
 def _sample(count: int, features: FeatureImage) -> Voxels:
-    image, brain = features.image, brain_of(features.image)
+    image, head = features.image, head_of(features.image)
     at = image.sample(count)
     if image.weights is not None:
         at = tuple(axis[image.weights[at] > 0] for axis in at)
     flat = flattest(features.planes, at)
-    sure = sure_tissues(brain.priors(image, at), flat) if brain else np.full(len(flat), -1)
+    sure = sure_tissues(head.priors(image, at), flat) if head else np.full(len(flat), -1)
     gray = np.flatnonzero(sure == GM)
     pure = flattest(features.planes, tuple(axis[gray] for axis in at), pure_share(grid_of(image)))
     sure[gray[~pure]] = -1
@@ -116,7 +109,7 @@ def _inner(image: MaskedImage, at: Indices) -> np.ndarray:
     return inner
 
 
-def guide(features: FeatureImage, brain: Brain, centers: np.ndarray, spread: float) -> None:
+def guide(features: FeatureImage, head: Head, centers: np.ndarray, spread: float) -> None:
     """Let the atlas settle what intensity cannot, by moving voxels between the centers, in place.
 
     Memberships and fractions are then FCM's own, of the moved voxels. `centers` are those of CSF,
@@ -124,7 +117,7 @@ def guide(features: FeatureImage, brain: Brain, centers: np.ndarray, spread: flo
     """
     image, grid = features.image, grid_of(features.image)
     mask, lesions = np.asarray(image.mask), image.maps.get("lesions")
-    atlas = brain.registration.warp(_guiding_maps())
+    atlas = head.registration.warp(_guiding_maps())
     # Under Gaussian classes, prior odds shift the boundary by spread^2 times their log. So the
     # atlas has little say where the tissues are well apart. The factor gives about that shift.
     power = min(3 * spread**2, 0.5)
@@ -140,9 +133,9 @@ def guide(features: FeatureImage, brain: Brain, centers: np.ndarray, spread: flo
         x += (moved - along) * _column(centers[WM] - centers[GM])
         if lesions is not None:
             x = np.where(lesions[slab][inside] > 0.5, _column(centers[WM]), x)
-        if brain.border is not None:
+        if head.border is not None:
             # The mask's rim holds dura, vessels and some bone, which resemble GM or WM.
-            rim = brain.border.at(points) - DURA
+            rim = head.border.at(points) - DURA
             x += (-(rim + beyond + 1) / 2).clip(0, 1) * (_column(centers[CSF]) - x)
         for plane, row in zip(planes, x, strict=True):
             plane[inside] = row

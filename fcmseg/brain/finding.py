@@ -15,7 +15,7 @@ from fcmseg.brain.contrasts import agree, find_contrast, tissues_differ
 from fcmseg.brain.extraction import find_border
 from fcmseg.brain.placement import MIN_FIT, MIN_SKULL_FIT, Placement, place_atlas, place_by_skull
 from fcmseg.brain.registration import Registration, register_atlas, undeformed
-from fcmseg.brain.subject import Brain, grid_of
+from fcmseg.brain.subject import Head, UnclearHead, grid_of
 from fcmseg.brain.volume import Volume, transformed
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import Step
@@ -33,7 +33,7 @@ _SPARSE = np.s_[::3, ::3, ::3]
 
 
 @dataclass(frozen=True)
-class _Head:
+class _Search:
     """The slow results for one working copy. Each is computed when it is first asked for."""
 
     scan: Volume
@@ -72,7 +72,9 @@ class FindBrain(Step):
     stage = "foreground"
 
     contrast: str | None
-    _heads: dict[bytes, _Head] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _searches: dict[bytes, _Search] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def apply(self, part: MaskedImage, measured: None) -> MaskedImage:
         if part.mask_given and part.mask is None:
@@ -86,33 +88,33 @@ class FindBrain(Step):
             return part
         empty = _empty_voxels(part)
         ranges = np.array([_value_range(grid_of(part, c), empty) for c in range(part.n_channels)])
-        head = self._remembered(_working_copy(grid_of(part), empty, *ranges[0].tolist()))
-        fit = f"fit {head.placement.fit:.2f}"
-        if head.placement.fit >= MIN_FIT and (
-            head.placement.fit >= GOOD_FIT or tissues_differ(head.registration, grid_of(part))
+        search = self._remembered(_working_copy(grid_of(part), empty, *ranges[0].tolist()))
+        fit = f"fit {search.placement.fit:.2f}"
+        if search.placement.fit >= MIN_FIT and (
+            search.placement.fit >= GOOD_FIT or tissues_differ(search.registration, grid_of(part))
         ):
-            return self._with_tissues(part, head, empty, ranges[:, 0])
-        if part.mask_given or head.by_skull is None:
+            return self._with_tissues(part, search, empty, ranges[:, 0])
+        if part.mask_given or search.by_skull is None:
             return self._without_atlas(part, f"it does not fit the brain atlas ({fit})")
         doubt = (
             f"this is a head, but its tissues do not fit the atlas ({fit}), as with heavy noise or "
             "damaged values. The brain mask follows only bone and skin, and the classes cannot be "
             "trusted as tissues" + "; nor could the contrast be checked" * bool(self.contrast)
         )
-        return _without_tissues(_inside(part, head.by_skull), doubt)
+        return _without_tissues(_inside(part, search.by_skull), doubt)
 
-    def _remembered(self, scan: Volume) -> _Head:
+    def _remembered(self, scan: Volume) -> _Search:
         """A pooled fit loads each scan in several passes, and need register it only once."""
         key = blake2b(scan.values.tobytes() + scan.affine.tobytes()).digest()
-        head = self._heads.get(key) or _Head(scan)
-        if len(self._heads) < _MOST_REMEMBERED:
-            self._heads[key] = head
-        return head
+        search = self._searches.get(key) or _Search(scan)
+        if len(self._searches) < _MOST_REMEMBERED:
+            self._searches[key] = search
+        return search
 
     def _with_tissues(
-        self, part: MaskedImage, head: _Head, empty: np.ndarray, air: np.ndarray
+        self, part: MaskedImage, search: _Search, empty: np.ndarray, air: np.ndarray
     ) -> MaskedImage:
-        scan, registration, placement = head.scan, head.registration, head.placement
+        scan, registration, placement = search.scan, search.registration, search.placement
         channels = [grid_of(part, c) for c in range(part.n_channels)]
         contrasts = tuple(map(partial(find_contrast, registration), channels, air))
         shown = f"{contrasts[0].upper()} contrast" if contrasts[0] else "no usual contrast"
@@ -125,16 +127,16 @@ class FindBrain(Step):
         part = replace(
             part, affine=channels[0].affine, notes=(*part.notes, note), warnings=warnings
         )
-        brain = Brain(registration, contrasts, air)
+        head = Head(registration, contrasts, air)
         if not part.mask_given and _is_stripped(scan, empty, registration):
             part = _without_surroundings(part, empty)
         elif not part.mask_given:
-            part, brain = _inside(part, head.border), replace(brain, border=head.border)
+            part, head = _inside(part, search.border), replace(head, border=search.border)
         if contrasts[0] is None:
             doubt = "this is a brain, but of no usual contrast, so its classes are not named"
             return _without_tissues(part, doubt)
         # The steps that look for a background have nothing left to do.
-        return replace(part, mask_given=True, findings={**part.findings, "brain": brain})
+        return replace(part, mask_given=True, subject=head)
 
     def _without_atlas(self, part: MaskedImage, cause: str) -> MaskedImage:
         """Go on if the user vouches for the brain, by a mask or an array. Otherwise refuse."""
@@ -256,5 +258,5 @@ def _inside(image: MaskedImage, border: Volume) -> MaskedImage:
 
 def _without_tissues(image: MaskedImage, doubt: str) -> MaskedImage:
     """Keep the brain mask, but give the later steps no atlas to go by."""
-    findings = {**image.findings, "brain": None}
-    return replace(image, mask_given=True, warnings=(*image.warnings, doubt), findings=findings)
+    warnings = (*image.warnings, doubt)
+    return replace(image, mask_given=True, warnings=warnings, subject=UnclearHead())

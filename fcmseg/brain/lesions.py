@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from fcmseg.brain.atlas import CSF, GM, WM, load_atlas
-from fcmseg.brain.subject import Brain, brain_of, grid_of
+from fcmseg.brain.subject import Head, grid_of, head_of
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.steps import Step
 from fcmseg.filters import gaussian
@@ -28,32 +28,32 @@ class FindLesions(Step):
     stage = "normalize"
 
     def apply(self, part: MaskedImage, measured: None) -> MaskedImage:
-        brain = brain_of(part)
-        if brain is None or "flair" not in brain.contrasts:
+        head = head_of(part)
+        if head is None or "flair" not in head.contrasts:
             return part
-        channel = brain.contrasts.index("flair")
-        lesions = _lesion_map(part, brain, channel)
+        channel = head.contrasts.index("flair")
+        lesions = _lesion_map(part, head, channel)
         ml = np.count_nonzero(lesions > 0.5) * grid_of(part).voxel_ml
         note = f"found {ml:.1f} ml of lesions in the FLAIR, and counted them as WM"
         return replace(part, maps={**part.maps, "lesions": lesions}, notes=(*part.notes, note))
 
 
-def _lesion_map(image: MaskedImage, brain: Brain, channel: int) -> np.ndarray:
+def _lesion_map(image: MaskedImage, head: Head, channel: int) -> np.ndarray:
     from scipy import ndimage
 
     atlas, grid = load_atlas(), grid_of(image, channel)
     flair = gaussian(grid.values, 0.7 / grid.spacing, 4)
     at = image.sample(2**15)
-    priors = brain.priors(image, at)
+    priors = head.priors(image, at)
     gray = flair[at][(priors.tissues[GM] > 0.7) & (priors.nuclei < 0.1)]
     if len(gray) < 20:
         return np.zeros_like(flair)
-    air = (brain.air / image.gain)[channel]
+    air = (head.air / image.gain)[channel]
     gray = gray[gray - air > 0.75 * (np.median(gray) - air)]  # without sulci
     level, upper = np.quantile(gray, [0.5, 0.84]).astype(np.float32)
     # Registration pulls the ventricles and the nuclei over the lesions that line them.
     deep = (atlas.tissues[CSF] + atlas.nuclei) * (atlas.depth.values > 20)
-    white = brain.atlas_map(image, (atlas.tissues[WM] + deep).clip(0, 1))
+    white = head.atlas_map(image, (atlas.tissues[WM] + deep).clip(0, 1))
     excess = (flair - level) / (upper - level + np.float32(1e-6)) - _ELSEWHERE * (1 - white)
     patches, count = ndimage.label(bright := (excess > _EDGE) & image.mask)
     numbers = patches[bright]

@@ -13,8 +13,12 @@ from fcmseg.core.images import Indices, MaskedImage
 UNCLEAR, NO_BRAIN = "unclear tissues", "no brain"
 
 
+class UnclearHead:
+    """A scan whose brain was found, but whose tissues are not told apart."""
+
+
 @dataclass(frozen=True, eq=False)
-class Brain:
+class Head:
     """A scan that fits the atlas.
 
     Attributes
@@ -42,16 +46,16 @@ class Brain:
         return self.registration.warp(values).on_grid(grid_of(image))
 
 
-def brain_of(image: MaskedImage) -> Brain | None:
-    """Return the brain that `FindBrain` has found in the image, if its tissues fit the atlas."""
-    return image.findings.get("brain")
+def head_of(image: MaskedImage) -> Head | None:
+    """Return what `FindBrain` has found in the image, if its tissues fit the atlas."""
+    return image.subject if isinstance(image.subject, Head) else None
 
 
 def contrast_shown(image: MaskedImage) -> str:
     """Return the first channel's contrast, or else UNCLEAR or NO_BRAIN."""
-    if brain := brain_of(image):
-        return str(brain.contrasts[0])
-    return UNCLEAR if "brain" in image.findings else NO_BRAIN
+    if head := head_of(image):
+        return str(head.contrasts[0])
+    return UNCLEAR if isinstance(image.subject, UnclearHead) else NO_BRAIN
 
 
 def grid_of(image: MaskedImage, channel: int = 0) -> Volume:

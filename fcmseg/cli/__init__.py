@@ -11,13 +11,13 @@ from typing import NoReturn
 
 import click
 
-from fcmseg import __version__
 from fcmseg.cli import compare, evaluate, fit, segment, suggest
 from fcmseg.cli.objects import fill_objects
 from fcmseg.cli.options import join_spacing
 from fcmseg.cli.printing import complain
-from fcmseg.errors import FitWarning
+from fcmseg.errors import FitWarning, OptionError
 from fcmseg.runtime.messages import one_line
+from fcmseg.version import __version__
 
 
 @click.group(
@@ -51,5 +51,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = 130
     except (ValueError, OSError, MemoryError) as error:
         complain(one_line(error))
-        status = 1
+        status = 2 if isinstance(error, OptionError) else 1
     sys.exit(status or 0)

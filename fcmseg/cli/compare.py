@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from click import option
 
 from fcmseg.cli import options as shared
 from fcmseg.cli.printing import print_json, print_table, say
+from fcmseg.errors import as_option_error
 
 if TYPE_CHECKING:
     from fcmseg.evaluation.compare import Comparison
@@ -45,10 +45,9 @@ def compare(
     """Compare several methods on one image, in a figure and a table."""
     from fcmseg.evaluation.compare import compare_methods, named_methods
 
-    options, reading = shared.fit_options(given), shared.input_options(given)
-    with shared.usage():
+    shared.check_fit_options(options := shared.library_options(given))
+    with as_option_error():
         named_methods(methods)
-    options |= {"mask": reading["mask"], "n_threads": given["threads"], **reading["geometry"]}
     comparison = compare_methods(source, methods, truth=truth, **options)
     figure, table = _write(comparison, source, output)
     figures = comparison.to_dict()
@@ -68,6 +67,7 @@ def _write(comparison: Comparison, source: Path, folder: Path) -> tuple[Path, Pa
     from fcmseg.outputs.names import name_choices, reserved
     from fcmseg.outputs.record import record_path
     from fcmseg.outputs.replacing import commit
+    from fcmseg.outputs.tables import write_csv
 
     identity = identity_of([source])
     fields: Any = {"input": {"paths": [str(source)], **identity}, **comparison.to_dict()}
@@ -75,10 +75,7 @@ def _write(comparison: Comparison, source: Path, folder: Path) -> tuple[Path, Pa
     with reserved(folder, choices, identity) as names:
         figure, table = folder / f"{names.stem}.png", folder / f"{names.stem}.csv"
         with staged([figure, table]):
-            with unfinished(table).open("w", encoding="utf-8", newline="") as text:
-                writer = csv.DictWriter(text, list(comparison.table[0]))
-                writer.writeheader()
-                writer.writerows(fields["table"])
+            write_csv(unfinished(table).open("wb"), list(comparison.table[0]), fields["table"])
             comparison.plot().savefig(unfinished(figure), format="png")
             commit(record_path(folder, names.stem), [figure.name, table.name], fields)
     return figure, table

@@ -9,7 +9,9 @@ import click
 from click import option
 
 from fcmseg.cli import options as shared
-from fcmseg.cli.printing import complain, count, print_json, print_table, say
+from fcmseg.cli.printing import complain, print_json, print_table, say
+from fcmseg.errors import as_option_error
+from fcmseg.runtime.messages import count
 
 _FILES: dict[str, Any] = {"type": Path, "multiple": True, "metavar": "FILE"}
 
@@ -51,7 +53,7 @@ def evaluate(
     )
     options = {"spacing": shared.parse_spacing(given["spacing"]), "background": given["background"]}
     if output:
-        with shared.usage():
+        with as_option_error():
             check_table_path(output)
     if is_folder(labels):
         if fractions or memberships:

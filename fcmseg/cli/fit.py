@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ import click
 from click import option
 
 from fcmseg.cli import options as shared
-from fcmseg.cli.printing import complain, count, print_json, print_table, say
+from fcmseg.cli.printing import complain, print_json, print_table, say
+from fcmseg.runtime.messages import count
 
 
 @click.command()
@@ -21,23 +22,17 @@ from fcmseg.cli.printing import complain, count, print_json, print_table, say
 @shared.FIT_OPTIONS
 def fit(output: Path, as_json: bool, **given: Any) -> int:
     """Fit one set of classes to many images, for `segment --model`."""
-    from fcmseg.batch import BatchSettings
-    from fcmseg.batch.outcome import named_error
-    from fcmseg.batch.pooling import check_model_path, fit_pooled, usable
+    from fcmseg.batch.folder import fit_folder
 
-    settings = BatchSettings(shared.fit_options(given), **shared.input_options(given))
-    settings = replace(settings, in_chunks=settings.cluster)
-    check_model_path(output)
-    found = shared.find(given, settings)
-    settings = shared.marked(settings, found)
-    sources, errors = usable(found.sources, settings)
-    for source, error in errors.items():
-        complain(named_error(source, error))
-    if not sources:
+    errors: list[str] = []
+    options = shared.library_options(given | {"progress": sys.stderr.isatty()})
+    model, found = fit_folder(output=output, on_error=errors.append, **options)
+    for error in errors:
+        complain(error)
+    if model is None:
         return 1
-    shared.connect(given["scheduler"])
-    model = fit_pooled(sources, settings)
-    model.save(output)
+    for note in found.notes:
+        complain(note, "note")
     for warning in model.warnings:
         complain(warning, "warning")
     if as_json:
@@ -47,5 +42,6 @@ def fit(output: Path, as_json: bool, **given: Any) -> int:
         print_table(("label", "name", "center"), rows)
         if model.method.name == "mri":
             say("note: centers are relative to each scan's bright tissue")
-        say(f"Fitted {count(len(sources), 'image')} (method: {model.method.name}). See {output}")
+        fitted = count(len(found.sources), "image")
+        say(f"Fitted {fitted} (method: {model.method.name}). See {output}")
     return int(bool(errors))

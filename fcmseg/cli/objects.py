@@ -41,14 +41,15 @@ def fill_objects(arguments: Sequence[str]) -> list[str]:
 
 
 def object_options(given: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-    """The arguments of `Segmentation.objects`, for each `--objects`."""
-    sizes = {"min_size": given["min_size"], "fill_holes": given["max_hole"]}
-    sizes["split"] = 0 if given["no_split"] else given["diameter"]
+    """Take the arguments of `Segmentation.objects` for each `--objects` out of `given`."""
+    sizes = {"min_size": given.pop("min_size"), "fill_holes": given.pop("max_hole")}
+    diameter, wanted = given.pop("diameter"), given.pop("objects")
+    sizes["split"] = 0 if given.pop("no_split") else diameter
     options = {key: size for key, size in sizes.items() if size is not None}
     options |= {key: False for key in ("fill_holes", "split") if options.get(key) == 0}
-    if options and not given["objects"]:
+    if options and not wanted:
         raise UsageError("--min-size, --max-hole, --diameter and --no-split need --objects")
-    return tuple({"label": _classes(text), **options} for text in given["objects"] or ())
+    return tuple({"label": _classes(text), **options} for text in wanted)
 
 
 def _classes(text: str) -> list[int | str] | None:

@@ -4,22 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import click
 from click import UsageError, option
 
-from fcmseg.cli.printing import complain, count
-from fcmseg.errors import InputError, import_extra
-from fcmseg.runtime.messages import one_line
-
-if TYPE_CHECKING:
-    from fcmseg.batch import BatchSettings, Found
+from fcmseg.errors import as_option_error
 
 Decorator = Callable[[Any], Any]
 
@@ -131,21 +124,19 @@ FIT_OPTIONS = combined(
     JSON,
 )
 
-# The command's name for each argument of `segment` and `fit` that is passed on as it is.
-_PLAIN = {
-    **{name: name for name in ("m", "features", "contrast", "n_init", "max_iter", "tol")},
+# The library's name for each option that has another, and its argument for each switch.
+_RENAMED = {
+    "classes": "n_classes",
     "seed": "random_state",
+    "threads": "n_threads",
+    "params": "parameters",
+}
+_SWITCHES: dict[str, tuple[str, Any]] = {
+    "no_mask": ("mask", False),
+    "stack": ("combine", "slices"),
+    "channels": ("combine", "channels"),
 }
 _NUMBER = re.compile(r"\d*\.?\d+(e-?\d+)?|\d+\.")
-
-
-@contextmanager
-def usage() -> Iterator[None]:
-    """Report the library's refusal of an option as wrong usage."""
-    try:
-        yield
-    except ValueError as error:
-        raise UsageError(one_line(error)) from error
 
 
 def exclusive(**flags: object) -> None:
@@ -174,101 +165,40 @@ def parse_spacing(text: str | None) -> list[float] | None:
     return [float(size) for size in sizes]
 
 
-def fit_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The arguments for `segment` or `fit` among a command's parameters, checked."""
-    from fcmseg.methods import make_method
-    from fcmseg.pipeline.options import Options
-
-    options = {ours: given[key] for key, ours in _PLAIN.items() if given.get(key) is not None}
-    if (classes := given.get("classes")) is not None:
-        options["n_classes"] = _value(classes)
-    elif (names := class_names(given)) and not (given.get("model") or given.get("markers")):
-        options["n_classes"] = len(names)
-    if (init := given.get("init")) is not None:
-        options["init"] = _value(f"[{init}]" if "," in init and init[0] != "[" else init)
-    method, pairs = given.get("method"), [p.partition("=") for p in given.get("params") or ()]
-    if not all(equals for _, equals, _ in pairs) or (pairs and method in (None, "auto")):
-        raise UsageError("--param takes KEY=VALUE, and needs a --method")
-    with usage():
-        if method is not None:
-            parameters = {key.replace("-", "_"): _value(value) for key, _, value in pairs}
-            options["method"] = make_method(method, **parameters) if pairs else method
-        Options(**options)  # refuses a wrong option once, before it fails every input in turn
-    return options
-
-
-def class_names(given: dict[str, Any]) -> tuple[str, ...] | None:
-    if (text := given.get("class_names")) is None:
-        return None
-    exclusive(class_names=True, contrast=given.get("contrast"))
-    names = tuple(name.strip() for name in text.split(","))
-    if not all(names) or len(set(names)) < max(len(names), 2):
-        raise UsageError(f"--class-names takes two or more different names with commas; got {text}")
-    if given.get("classes") not in (None, str(len(names))):
-        raise UsageError(f"--class-names has {len(names)} names for --classes {given['classes']}")
-    return names
-
-
-def input_options(given: dict[str, Any]) -> dict[str, Any]:
-    """The fields of `BatchSettings` that `segment` and `fit` share."""
-    exclusive(mask=given["mask"], no_mask=given["no_mask"])
-    geometry = {"spacing": parse_spacing(given["spacing"]), "unit": given["unit"]}
-    mask: str | Literal[False] | None = False if given["no_mask"] else given["mask"]
-    return {
-        "geometry": {key: value for key, value in geometry.items() if value is not None},
-        "mask": mask,
-        "markers": given.get("markers"),
-        "threads": given["threads"],
-        "class_names": class_names(given),
-        "cluster": given.get("scheduler") is not None,
-        "progress": sys.stderr.isatty(),
+def library_options(given: dict[str, Any]) -> dict[str, Any]:
+    """Turn a command's parameters into the library's arguments, and drop those not given."""
+    given = {key: value for key, value in given.items() if value is not False and value != ()}
+    exclusive(mask=given.get("mask"), no_mask=given.get("no_mask"))
+    for other in ("channels", "register"):
+        exclusive(stack=given.get("stack"), **{other: given.get(other)})
+    for switch, (key, value) in _SWITCHES.items():
+        if given.pop(switch, False):
+            given[key] = value
+    options = {_RENAMED.get(key, key): value for key, value in given.items() if value is not None}
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "n_classes": _value,
+        "class_names": lambda text: [name.strip() for name in text.split(",")],
+        "spacing": parse_spacing,
+        "init": lambda text: _value(f"[{text}]" if "," in text and text[0] != "[" else text),
+        "parameters": _parameters,
     }
+    return {key: parsers[key](value) if key in parsers else value for key, value in options.items()}
 
 
-def connect(scheduler: str | None) -> None:
-    """Send chunked work to a cluster until the command ends."""
-    if scheduler is not None:
-        client = import_extra("distributed", "dask", "--scheduler").Client(scheduler)
-        click.get_current_context().with_resource(client)
+def _parameters(texts: Sequence[str]) -> dict[str, Any]:
+    pairs = [text.partition("=") for text in texts]
+    if not all(equals for _, equals, _ in pairs):
+        raise UsageError("--param takes KEY=VALUE")
+    return {key.replace("-", "_"): _value(value) for key, _, value in pairs}
 
 
-def find(given: dict[str, Any], settings: BatchSettings) -> Found:
-    """The images that the user means. There is at least one."""
-    from fcmseg.batch import find_inputs
+def check_fit_options(options: dict[str, Any]) -> None:
+    """Report a wrong option as wrong usage, for a command that takes one image."""
+    from fcmseg.api.request import Request
 
-    inputs = list(given["inputs"])
-    exclusive(stack=given["stack"], channels=given["channels"])
-    exclusive(stack=given["stack"], register=given["register"])
-    channels = given["channels"] or given["register"]
-    found = find_inputs(
-        inputs,
-        settings,
-        recursive=given["recursive"],
-        include=given["include"] or (),
-        combine="slices" if given["stack"] else "channels" if channels else None,
-        time=given["time"],
-        register=given["register"],
-    )
-    if not found.sources:
-        example = "".join(f", such as {name} ({why})" for name, why in found.skipped[:1])
-        skipped = f"; skipped {count(len(found.skipped), 'file')}{example}"
-        raise InputError(f"no images in {', '.join(map(str, inputs))}{skipped * bool(example)}")
-    for hint in found.hints:
-        complain(hint, "hint")
-    return found
-
-
-def marked(settings: BatchSettings, found: Found) -> BatchSettings:
-    """Pair the markers with their images."""
-    from fcmseg.batch.marking import with_marked_images
-
-    with usage():
-        settings = with_marked_images(settings, found.sources)
-    if settings.marked:
-        first, *more = sorted(source.label for source in settings.marked)
-        others = f" and {len(more)} more" * bool(more)
-        complain(f"the classes come from the markers of {first}{others}", "note")
-    return settings
+    names = ("n_classes", "method", "m", "features", "random_state")
+    with as_option_error():
+        Request(**{name: options[name] for name in names if name in options})
 
 
 def _value(text: str) -> Any:

@@ -24,26 +24,17 @@ from fcmseg.cli.printing import complain, print_json, say
 @option("--plot", type=Path, metavar="FILE", help="Draw the indices in a PNG, PDF or SVG file.")
 @shared.combined(shared.METHOD, shared.ONE_MASK, shared.FEATURES, shared.FUZZIFIER, shared.SEED)
 @shared.JSON
-def suggest(
-    source: Path,
-    max_classes: int,
-    plot: Path | None,
-    mask: Path | None,
-    no_mask: bool,
-    as_json: bool,
-    **given: Any,
-) -> None:
+def suggest(source: Path, max_classes: int, plot: Path | None, as_json: bool, **given: Any) -> None:
     """Recommend a number of classes, beside the validity indices."""
     import fcmseg
     from fcmseg.outputs.disk import checksum_path, sparing_edits
 
-    shared.exclusive(mask=mask, no_mask=no_mask)
-    options = shared.fit_options(given)
+    shared.check_fit_options(options := shared.library_options(given))
     if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise click.UsageError(f"--plot must end in .png, .pdf or .svg; got {plot}")
     if plot and plot.exists() and not checksum_path(plot).exists():
         raise click.UsageError(f"{plot} exists; remove it or give --plot another name")
-    found = fcmseg.suggest_classes(source, max_classes, mask=False if no_mask else mask, **options)
+    found = fcmseg.suggest_classes(source, max_classes, **options)
     if plot:
         with sparing_edits(plot) as stream:
             found.plot().savefig(stream, format=plot.suffix[1:].lower())

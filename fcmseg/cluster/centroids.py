@@ -55,6 +55,13 @@ class DistanceRule(Rule):
     def additive(self) -> bool:
         return not self.medoids and self.distance != "manhattan"
 
+    @property
+    def keeps_units(self) -> bool:
+        return self.distance not in ANGULAR
+
+    def cost_unit(self, length: float) -> float:
+        return {"euclidean": length * length, "manhattan": length}.get(self.distance, 0.5)
+
     def kernel(self, centers: np.ndarray) -> Callable[..., None]:
         if self.m > 1 and self.distance != "manhattan":
             return super().kernel(centers)

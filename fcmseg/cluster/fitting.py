@@ -218,19 +218,18 @@ def class_spreads(samples: Samples, centers: np.ndarray) -> np.ndarray:
     return np.where(weights > 0, distances[order[middles.clip(0, len(few) - 1)]], distances.min())
 
 
-def doubts(fit: Fit, m: float, samples: Samples) -> list[str]:
-    """Reasons not to trust a fit."""
+def doubts(rule: Rule, fit: Fit, samples: Samples) -> tuple[str, ...]:
+    """Return the reasons not to trust a fit whose centers are in label order."""
     found = list(unconverged(fit))
-    # Centers have merged if they are much closer to each other than to the samples around them.
-    spreads = class_spreads(samples, fit.centers)
-    # Even the halves of one Gaussian are 4 spreads apart. Ellipsoids may be concentric.
-    least = 0.02 if "covariances" in fit.state else 0.75
-    apart = np.linalg.norm(fit.centers[:, None] - fit.centers, axis=2)
-    merged = np.flatnonzero((apart <= least * np.maximum.outer(spreads, spreads)).sum(axis=1) > 1)
-    if len(merged):
-        smaller = f", an m below {m:g}" if m > 1 else ""
-        found.append(
-            f"the centers of classes {', '.join(str(i + 1) for i in merged)} collapsed onto "
-            f"each other; use fewer classes{smaller} or other starting centers"
-        )
-    return found
+    centers = fit.centers[: len(fit.centers) - rule.n_outlier_classes]
+    if rule.merged_spreads is not None:
+        spreads = class_spreads(samples, centers)
+        apart = np.linalg.norm(centers[:, None] - centers, axis=2)
+        near = apart <= rule.merged_spreads * np.maximum.outer(spreads, spreads)
+        if len(merged := np.flatnonzero(near.sum(axis=1) > 1)):
+            smaller = f", an m below {rule.m:g}" if rule.m > 1 else ""
+            found.append(
+                f"the centers of classes {', '.join(str(i + 1) for i in merged)} collapsed onto "
+                f"each other; use fewer classes{smaller} or other starting centers"
+            )
+    return *found, *fit.warnings

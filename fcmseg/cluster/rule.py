@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,7 +26,18 @@ class Rule:
 
     This is fuzzy c-means (Dunn 1973; Bezdek 1981) with the fuzzifier `m`. A center that attracts
     nothing moves to the worst-fitted of the `spare` samples, or stays if there are none.
+
+    Attributes
+    ----------
+    n_outlier_classes : int
+        This many classes take the last labels, whatever their centers.
+    merged_spreads : float or None
+        Two centers have collapsed if they are closer than this many times the spread of their
+        classes. Even the halves of one Gaussian are 4 spreads apart. None turns the check off.
     """
+
+    n_outlier_classes: ClassVar[int] = 0
+    merged_spreads: ClassVar[float | None] = 0.75
 
     m: float = 2.0
     spare: Samples | None = None
@@ -34,6 +46,20 @@ class Rule:
     def additive(self) -> bool:
         """False if the sums need all samples at once, so that only a coreset can be fitted."""
         return True
+
+    @property
+    def keeps_units(self) -> bool:
+        """False if the centers are directions, which cannot be turned back into values."""
+        return True
+
+    @property
+    def needs_scale(self) -> bool:
+        """Whether an image's values must be on the scale of those that were fitted."""
+        return self.keeps_units
+
+    def cost_unit(self, length: float) -> float:
+        """Return what turns the objective into the input's units, given a feature unit's length."""
+        return length * length
 
     def sums(self, samples: Samples, centers: np.ndarray) -> np.ndarray:
         """Sweep once over the samples x, with their weights w and memberships u.

@@ -13,6 +13,7 @@ from fcmseg.cluster.samples import Samples, squared_distances
 from fcmseg.kernels.variant import Variant
 
 _TINY = 1e-12  # the least squared length; a class on one exact value has none of its own
+_CONCENTRIC = 0.02  # Classes with shapes of their own may nearly share a center.
 
 
 def variant_kernel(kinds: np.ndarray | Variant, table: np.ndarray) -> Callable[..., None]:
@@ -41,6 +42,8 @@ class KernelRule(Rule):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NoiseRule(Rule):
     """The last class costs the same everywhere. Its center is a placeholder that never moves."""
+
+    n_outlier_classes = 1
 
     cost: float
 
@@ -91,8 +94,13 @@ def _whitening(covariances: np.ndarray, floor: float) -> tuple[np.ndarray, np.nd
 class MixtureRule(Rule):
     """Memberships are the posterior of a Gaussian mixture."""
 
+    merged_spreads = _CONCENTRIC
+
     covariances: np.ndarray
     priors: np.ndarray
+
+    def cost_unit(self, length: float) -> float:
+        return 1.0
 
     def kernel(self, centers: np.ndarray) -> Callable[..., None]:
         factors, log_det = _whitening(self.covariances, 0.0)
@@ -113,6 +121,8 @@ class EllipsoidRule(Rule):
     Without `covariances` they are being fitted, and each row of centers ends with its own,
     flattened, so that the loop carries them along and waits for them too.
     """
+
+    merged_spreads = _CONCENTRIC
 
     covariances: np.ndarray | None = None
 

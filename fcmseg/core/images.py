@@ -57,8 +57,9 @@ class MaskedImage:
         What steps have decided from the data, and their reasons for doubt.
     maps : dict of ndarray, (..., Z, Y, X)
         Further maps that steps have made. They reach `result.maps`.
-    findings : dict
-        What a step has found and hands on to later steps, such as an atlas's registration.
+    subject : object
+        What a recipe's step has found in the image, for its later steps and its `Findings`. The
+        recipe chooses the type, and the engine never looks into it.
     """
 
     data: np.ndarray
@@ -77,7 +78,7 @@ class MaskedImage:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     maps: dict[str, np.ndarray] = field(default_factory=dict)
-    findings: dict[str, Any] = field(default_factory=dict)
+    subject: object = None
 
     @classmethod
     def of(cls, image: Image, mask: np.ndarray | bool | None = None, **arrays: Any) -> MaskedImage:
@@ -295,3 +296,27 @@ def exclude(planes: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
             lambda at: np.copyto(planes[:, *at], OUTSIDE, where=~inside[at]), slabs_of(inside)
         )
     return planes
+
+
+def crosses(image: MaskedImage, count: int) -> np.ndarray:
+    """Return the flat indices (1 + neighbors, n) of sampled pixels and their nearest neighbors.
+
+    A pixel stands in for a neighbor that is outside the image or the mask.
+    """
+    shape, mask, at = image.shape, image.mask, image.sample(count)
+    own = np.ravel_multi_index(at, shape)
+    rows = [own]
+    for axis in (axis for axis in range(3) if image.whole_shape[axis] > 1 or axis == 2):
+        stride = math.prod(shape[axis + 1 :])
+        rows += [own - stride * (at[axis] > 0), own + stride * (at[axis] < shape[axis] - 1)]
+    flat = np.array(rows)
+    return flat if mask is None else np.where(mask.ravel()[flat], flat, own)
+
+
+def side_by_side(pieces: Sequence[np.ndarray]) -> np.ndarray:
+    """Join values (..., 1 + neighbors, n) at the `crosses` of several images.
+
+    Where a flat image is pooled with a volume, its pixels stand in for the neighbors that it lacks.
+    """
+    rows = np.arange(max(piece.shape[-2] for piece in pieces))
+    return np.concatenate([one[..., rows * (rows < one.shape[-2]), :] for one in pieces], axis=-1)

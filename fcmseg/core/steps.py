@@ -27,6 +27,12 @@ class Step:
     halo : int or None
         How many pixels `apply` looks beyond the one that it changes. None means that the step
         needs the whole image at once, so chunks are refused.
+    survey : callable or None
+        A function that `measure` is likely to `map` over the unchanged gray image, with no halo.
+        The first pass over chunks calls it ahead, which saves reading the image again.
+    shapes_count : bool
+        `n_classes="auto"` counts the features that this denoise step leaves. If a method has no
+        such step, they are denoised by `Denoise` instead.
 
     Examples
     --------
@@ -43,6 +49,8 @@ class Step:
 
     stage: ClassVar[Stage]
     halo: int | None = None
+    survey: ClassVar[Any] = None
+    shapes_count: ClassVar[bool] = False
 
     def measure(self, image: Any) -> Any:
         """Return what `apply` needs to know of the whole image, or `SKIP`.

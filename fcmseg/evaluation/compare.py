@@ -10,20 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fcmseg.api.calls import segment
+from fcmseg.api.types import ChannelAxis, ClassCount, ImageLike, Mask, Spacing
 from fcmseg.cluster.overlap import Overlap
 from fcmseg.cluster.validity import Pairs
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import MaskedImage
+from fcmseg.core.result import Result
 from fcmseg.errors import FitWarning, InputError, check_choice
 from fcmseg.evaluation.baselines import BASELINES, label_all
 from fcmseg.evaluation.scores import evaluate
 from fcmseg.features.scaler import Features, fit_scaler
 from fcmseg.figures.pictures import labelings
-from fcmseg.image import AUTO, Auto, Image
+from fcmseg.image import AUTO, Image
 from fcmseg.io import as_image, read_labels
 from fcmseg.methods import METHODS, Method
-from fcmseg.pipeline.run import segment
-from fcmseg.result import Segmentation
 from fcmseg.runtime.jsonable import jsonable
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Comparison:
 class _SharedSetup:
     """What all methods share: the pixels and count of the default method, and a sample to rate."""
 
-    def __init__(self, default: Segmentation, options: dict[str, Any]) -> None:
+    def __init__(self, default: Result, options: dict[str, Any]) -> None:
         self.image, self.n_classes, self.options = default.image, default.n_classes, options
         self.inside = default.labels > 0
         features = Features.of(options.get("features"))
@@ -143,7 +144,7 @@ def _matched(labels: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return np.array(table, np.uint8)[labels]
 
 
-def _numbered(truth: np.ndarray, default: Segmentation) -> np.ndarray:
+def _numbered(truth: np.ndarray, default: Result) -> np.ndarray:
     """The truth's classes as 1, 2, ... where the image is segmented, and 0 elsewhere."""
     inside = default.labels > 0
     classes = evaluate(default, truth, mask=inside).classes
@@ -154,14 +155,14 @@ def _numbered(truth: np.ndarray, default: Segmentation) -> np.ndarray:
 
 
 def compare_methods(
-    image: Any,
+    image: ImageLike,
     methods: str | Sequence[str | Method] = ("fcm", "spatial", "kmeans"),
-    n_classes: int | str = 3,
+    n_classes: ClassCount = 3,
     *,
-    truth: Any = None,
-    mask: Any = None,
-    channel_axis: int | Auto | None = AUTO,
-    spacing: Any = None,
+    truth: ImageLike | None = None,
+    mask: Mask = None,
+    channel_axis: ChannelAxis = AUTO,
+    spacing: Spacing = None,
     unit: str | None = None,
     **options: Any,
 ) -> Comparison:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from fcmseg.api.types import ImageLike, Mask, Spacing
 from fcmseg.cluster.overlap import Overlap
+from fcmseg.core.result import Result
 from fcmseg.errors import InputError
 from fcmseg.image import Image, white_level
 from fcmseg.io import as_image, read_labels
 from fcmseg.io.layout import checked_spacing
-from fcmseg.result import Segmentation
 from fcmseg.runtime.jsonable import jsonable
 
 _OVERALL = ("accuracy", "pri", "ari", "nmi", "vi", "covering")
@@ -186,7 +187,7 @@ def _read_fractions(sources: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 def _read_found(source: Any) -> tuple[np.ndarray, Image | None, np.ndarray | None]:
     """The labels, the image whose grid they lie on, and soft maps, as far as they are known."""
-    if isinstance(source, Segmentation):
+    if isinstance(source, Result):
         soft = source.memberships if source.fractions is None else source.fractions
         return np.asarray(source.labels), source.image, soft
     grid = None if isinstance(source, np.ndarray) else as_image(source)
@@ -194,13 +195,13 @@ def _read_found(source: Any) -> tuple[np.ndarray, Image | None, np.ndarray | Non
 
 
 def evaluate(
-    labels: Any,
-    truth: Any = None,
+    labels: Result | ImageLike,
+    truth: ImageLike | Sequence[ImageLike] | None = None,
     *,
-    mask: Any = None,
-    fractions: Any = None,
-    memberships: Any = None,
-    spacing: Any = None,
+    mask: Mask = None,
+    fractions: Sequence[ImageLike] | np.ndarray | None = None,
+    memberships: Sequence[ImageLike] | np.ndarray | None = None,
+    spacing: Spacing = None,
     background: bool | None = None,
 ) -> Scores:
     """Score a segmentation, after matching its labels one to one with the truth's classes.

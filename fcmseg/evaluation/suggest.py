@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fcmseg.api.request import Request
+from fcmseg.api.types import (
+    ChannelAxis,
+    FeaturesLike,
+    ImageLike,
+    Mask,
+    Spacing,
+)
 from fcmseg.cluster.count import MOST_CLASSES, Count, condensed
 from fcmseg.cluster.fitting import safe_fuzzifier
 from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.validity import DIRECTIONS, Ratings, rate_counts
 from fcmseg.errors import InputError, check_choice, check_number
-from fcmseg.features.scaler import fit_scaler
 from fcmseg.figures import indices
 from fcmseg.figures.canvas import figure_of
-from fcmseg.image import AUTO, Auto
+from fcmseg.image import AUTO
 from fcmseg.io import as_image
-from fcmseg.methods.base import Method, OneImageMethod, TrainingData
-from fcmseg.pipeline.counting import choose_count, data_for_counting
-from fcmseg.pipeline.options import Options
-from fcmseg.pipeline.sources import (
-    Input,
-    encode_and_denoise,
-    find_foreground,
-    load_dataset,
-    normalize,
-)
+from fcmseg.pipeline import stages
+from fcmseg.pipeline.method import Method, OneImageMethod
+from fcmseg.pipeline.sources import Input
 from fcmseg.runtime.jsonable import jsonable
 from fcmseg.runtime.threads import using_threads
 
@@ -96,15 +96,15 @@ class Suggestion(Count):
 
 
 def suggest_classes(
-    image: Any,
+    image: ImageLike,
     max_classes: int = MOST_CLASSES,
     *,
     method: str | Method = "auto",
     m: float | None = None,
-    mask: Any = None,
-    channel_axis: int | Auto | None = AUTO,
-    spacing: Any = None,
-    features: Any = "auto",
+    mask: Mask = None,
+    channel_axis: ChannelAxis = AUTO,
+    spacing: Spacing = None,
+    features: FeaturesLike = "auto",
     random_state: int | None = 0,
     n_threads: int | None = None,
 ) -> Suggestion:
@@ -129,22 +129,13 @@ def suggest_classes(
     3
     """
     check_number("max_classes", max_classes, at_least=2, at_most=64, whole=True)
-    options = Options("auto", method, m, features=features, random_state=random_state)
+    request = Request("auto", features, method=method, m=m, random_state=random_state)
     given = Input(as_image(image, channel_axis=channel_axis, spacing=spacing), mask)
-    chosen = options.method_for(given.source)
-    if isinstance(chosen, OneImageMethod):
+    if isinstance(chosen := request.method_for([given], None), OneImageMethod):
         raise InputError(f"method {chosen.name!r} has a count of its own: use n_classes='auto'")
     with using_threads(n_threads):
-        images = find_foreground(load_dataset([given], chosen, options.features, None), chosen)
-        chosen, notes = chosen.decide(images, options.features, None)
-        scaler, images = fit_scaler(
-            normalize(images, chosen, options.features), options.features, 2
-        )
-        scaler = chosen.adjust_scaler(scaler)
-        data = TrainingData(encode_and_denoise(images, chosen, scaler), scaler, 2)
-        data = data_for_counting(images, data, chosen)
-        count, coreset = choose_count(data, chosen, max_classes), data.coreset
-    notes = next(iter(images)).example.notes + notes
+        count, ready, coreset = stages.count(stages.Job([given]), request, max_classes)
+    notes = next(iter(ready.images)).example.notes + ready.notes
     m = chosen.m if chosen.m and chosen.m > 1 else safe_fuzzifier(coreset)
     return Suggestion(
         count.best, count.weak, count.reason, m, notes, coreset, max_classes, random_state

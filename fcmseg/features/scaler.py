@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from fcmseg.cluster.samples import class_means, few_distinct
 from fcmseg.core.dataset import SCALE_SAMPLE_SIZE, Dataset, check_distinct, count_distinct
 from fcmseg.core.images import FeatureImage, Indices, MaskedImage, exclude, to_planes
-from fcmseg.errors import InputError, check_choice, check_number
+from fcmseg.errors import InputError, check_choice, check_fields, check_number, choice, number
 from fcmseg.features import color
 from fcmseg.features.bit_depth import Peak, check_pooled
 from fcmseg.features.deep import DEFAULT_MODEL, deep_patches, pinned_revision
@@ -62,9 +62,9 @@ class Features:
     """
 
     kind: str = "auto"
-    scaling: str | None = None
-    pca: int | None = None
-    position: float = 0.0
+    scaling: str | None = choice(None, ("zscore", "minmax"))
+    pca: int | None = number(None, at_least=1, whole=True)
+    position: float = number(0.0, at_least=0)
     model: str = DEFAULT_MODEL
     array: np.ndarray | None = field(default=None, repr=False, compare=False)
     revision: str | None = None
@@ -73,17 +73,15 @@ class Features:
         if self.array is not None:
             object.__setattr__(self, "kind", "own")
         check_choice("features", self.kind, KINDS)
-        check_number("position", self.position, at_least=0)
-        if self.scaling is not None:
-            check_choice("scaling", self.scaling, ("zscore", "minmax"))
-        if self.pca is not None:
-            check_number("pca", self.pca, at_least=1, whole=True)
+        check_fields(self)
 
     @classmethod
     def of(cls, features: Any) -> Features:
-        """Accept what `segment` takes as `features`: a name, an array or these options."""
+        """Accept what `segment` takes as `features`: a name, an array, or these options."""
         if isinstance(features, Features):
             return features
+        if isinstance(features, Mapping):
+            return cls(**features)
         if isinstance(features, str) or features is None:
             return cls(features or "auto")
         return cls(array=np.asarray(features))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from fcmseg.core.result import Result
 from fcmseg.errors import InputError
 from fcmseg.figures import charts, pictures
 
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from fcmseg.result import Segmentation
 
 #: Name -> function(result, ax=None, **options). Listing them does not import matplotlib.
 FIGURES: dict[str, Callable[..., Figure]] = {
@@ -34,10 +34,13 @@ FIGURES: dict[str, Callable[..., Figure]] = {
 }
 
 
-def draw(kind: str, result: Segmentation, ax: Axes | None = None, **options: Any) -> Figure:
+def draw(kind: str, result: Result, ax: Axes | None = None, **options: Any) -> Figure:
     """Draw the figure of this name."""
+    own = result.findings.figures if result.findings else ()
+    if kind in own:
+        return getattr(result.findings, kind)(ax, **options)
     if not isinstance(kind, str) or kind not in FIGURES:
-        raise InputError(f"unknown figure {kind!r}: use one of {', '.join(FIGURES)}")
+        raise InputError(f"unknown figure {kind!r}: use one of {', '.join([*FIGURES, *own])}")
     known = list(inspect.signature(FIGURES[kind]).parameters)[2:]
     for option in options.keys() - known:
         raise InputError(

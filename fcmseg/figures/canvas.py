@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from fcmseg.palette import label_colors
+from fcmseg.core.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,9 +40,9 @@ def chart(ax: Axes | None, x: str, y: str) -> Axes:
     return ax
 
 
-def class_colors(n_classes: int, names: Sequence[str] = ()) -> np.ndarray:
-    """Return the colors (n_classes, 3), from 0 to 1. Tissues are colored by their `names`."""
-    return label_colors(names)[1 : n_classes + 1] / 255
+def class_colors(result: Result) -> np.ndarray:
+    """Return the colors (n_classes, 3), from 0 to 1."""
+    return result.colors[1 : result.n_classes + 1] / 255
 
 
 def legend(ax: Axes, names: Sequence[str], colors: np.ndarray, above: bool = False) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fcmseg.core.result import Result
 from fcmseg.errors import InputError
 from fcmseg.figures.canvas import FONT_SIZE, chart, class_colors, figure_of, legend
 from fcmseg.image import Image, white_level
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from fcmseg.result import Segmentation
 
 _BINS = 128
 
@@ -55,7 +55,7 @@ def _bin_edges(values: np.ndarray, centers: np.ndarray) -> np.ndarray:
     return np.histogram_bin_edges([low, high], _BINS)
 
 
-def histogram(result: Segmentation, ax: Axes | None = None, *, channel: int = 0) -> Figure:
+def histogram(result: Result, ax: Axes | None = None, *, channel: int = 0) -> Figure:
     """The histogram stacked by class, the centers, and each class's mean membership by value.
 
     The curves are measured, so they also hold for methods that look at neighbors. A photo's
@@ -72,7 +72,7 @@ def histogram(result: Segmentation, ax: Axes | None = None, *, channel: int = 0)
     ax = chart(ax, names[channel], "pixels (%)")
     curves = chart(ax.twinx(), "", "mean membership")
     curves.spines["right"].set_visible(True)
-    colors, floor = class_colors(result.n_classes, result.class_names), np.zeros(len(counts))
+    colors, floor = class_colors(result), np.zeros(len(counts))
     for i, color in enumerate(colors):
         top = floor + 100 * np.histogram(values[labels == i + 1], edges)[0] / len(values)
         ax.stairs(top, edges, baseline=floor, fill=True, color=color, alpha=0.45, linewidth=0)
@@ -87,7 +87,7 @@ def histogram(result: Segmentation, ax: Axes | None = None, *, channel: int = 0)
 
 
 def scatter(
-    result: Segmentation, ax: Axes | None = None, *, channels: tuple[int, int] | None = None
+    result: Result, ax: Axes | None = None, *, channels: tuple[int, int] | None = None
 ) -> Figure:
     """A sample of the pixels in two channels, colored by class, with the centers.
 
@@ -104,7 +104,7 @@ def scatter(
         names.append("value of the next pixel")
     x, y = channels or (0, 1 + int(points[:, 1:].var(axis=0).argmax()))
     _check_channels((x, y), names)
-    ax, colors = chart(ax, names[x], names[y]), class_colors(result.n_classes, result.class_names)
+    ax, colors = chart(ax, names[x], names[y]), class_colors(result)
     own = colors[result.labels[where] - 1]
     ax.scatter(points[:, x], points[:, y], s=5, c=own, alpha=0.5, linewidths=0, rasterized=True)
     ax.scatter(centers[:, x], centers[:, y], s=110, c=colors, marker="X", edgecolors="black")
@@ -112,7 +112,7 @@ def scatter(
     return figure_of(ax)
 
 
-def convergence(result: Segmentation, ax: Axes | None = None) -> Figure:
+def convergence(result: Result, ax: Axes | None = None) -> Figure:
     """The objective at each iteration."""
     ax = chart(ax, "iteration", "objective")
     steps = np.arange(1, len(result.objective) + 1)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fcmseg.cluster.validity import DIRECTIONS, Ratings
-from fcmseg.figures.canvas import FONT_SIZE, chart, class_colors, new_figure
+from fcmseg.colors import color_table
+from fcmseg.figures.canvas import FONT_SIZE, chart, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ def index_curve(ratings: Ratings, index: str, best: int, ax: Axes | None = None)
     ax = chart(ax, "classes", "")
     ax.axvspan(best - 0.3, best + 0.3, color="0.88", linewidth=0)
     values, choice = ratings.columns[index], ratings.choice(index)
-    line, ring = class_colors(2)
+    line, ring = color_table()[1:3] / 255
     ax.plot(ratings.counts, values, marker="o", markersize=3, color=line)
     if choice is not None:
         ax.plot(choice, values[ratings.counts.index(choice)], "o", ms=9, mfc="none", mec=ring)
@@ -36,7 +37,7 @@ def silhouettes(ratings: Ratings, count: int, ax: Axes | None = None) -> Axes:
     ax = chart(ax, "silhouette", "class")
     labels, values = ratings.silhouettes[count]
     start, middles = 0.0, []
-    for label, color in enumerate(class_colors(count), 1):
+    for label, color in enumerate(color_table()[1 : count + 1] / 255, 1):
         own = np.sort(values[labels == label])[::-1]
         ax.fill_betweenx(start + np.arange(len(own)), own, color=color, linewidth=0.5)
         middles.append(start + len(own) / 2)

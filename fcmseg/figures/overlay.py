@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import PIL.Image
 
+from fcmseg.core.result import Result
 from fcmseg.errors import InputError
 from fcmseg.figures.canvas import OUTLINE
 from fcmseg.figures.planes import Plane, orthogonal_planes
 from fcmseg.image import Image, white_level
 from fcmseg.kernels import readout
-from fcmseg.palette import label_colors
 from fcmseg.runtime.slabs import flat, map_slabs, sparse_grid
-
-if TYPE_CHECKING:
-    from fcmseg.result import Segmentation
 
 STYLES = ("fill", "contour", "soft")
 
@@ -143,7 +139,7 @@ def paint(
 
 
 def paint_plane(
-    result: Segmentation,
+    result: Result,
     plane: Plane,
     display: Display,
     style: str,
@@ -162,20 +158,20 @@ def paint_plane(
 
     values = resample(plane.cut(result.image.channels_last()))
     memberships = resample(plane.cut_maps(result.memberships)) if style == "soft" else None
-    labels, colors = resample(plane.cut(result.labels)), label_colors(result.class_names)
+    labels, colors = resample(plane.cut(result.labels)), result.colors
     rgb = paint(values, labels, memberships, display, style, alpha, colors)
     if pixel is not None and plane.box and style != "contour":
         rgb[_near(labels > 0, np.less, 1)] = OUTLINE
     return rgb
 
 
-def overlay(result: Segmentation, style: str, alpha: float) -> np.ndarray:
+def overlay(result: Result, style: str = "fill", alpha: float = 0.5) -> np.ndarray:
     """See `Segmentation.overlay`."""
     image, labels = result.image, result.labels
     display = display_of(image, labels)
     if labels.ndim == 2:
         memberships = np.moveaxis(result.memberships, 0, -1) if style == "soft" else None
-        colors = label_colors(result.class_names)
+        colors = result.colors
         return paint(image.channels_last(), labels, memberships, display, style, alpha, colors)
     spacing = np.array(image.spacing or (1.0, 1.0, 1.0))
     planes = orthogonal_planes(image, labels)

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fcmseg.colors import color_table
+from fcmseg.core.result import Result
 from fcmseg.errors import InputError
 from fcmseg.figures.canvas import class_colors, figure_of, legend
 from fcmseg.figures.mosaic import Tile, mosaic, shown_planes, wrapped
 from fcmseg.figures.planes import Plane
 from fcmseg.image import Image
-from fcmseg.palette import label_colors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from fcmseg.result import Segmentation
 
 View = Callable[[Plane], Tile]
 
@@ -34,7 +34,7 @@ def _mask_of(labels: np.ndarray, plane: Plane) -> np.ndarray | None:
     return plane.cut(labels) > 0 if plane.box else None
 
 
-def _overlay_view(result: Segmentation, style: str = "fill", alpha: float = 0.5) -> View:
+def _overlay_view(result: Result, style: str = "fill", alpha: float = 0.5) -> View:
     from fcmseg.figures.overlay import display_of, paint_plane
 
     display = display_of(result.image, result.labels)
@@ -73,7 +73,7 @@ def _labels_view(labels: np.ndarray, colors: np.ndarray) -> View:
     return lambda plane: Tile(colors[plane.cut(labels)], plane)
 
 
-def _slices(result: Segmentation, view: View, slices: int | None) -> list[Sequence[Tile]]:
+def _slices(result: Result, view: View, slices: int | None) -> list[Sequence[Tile]]:
     """One view, with each slice titled by its place."""
     tiles = [
         replace(view(plane), title=plane.title)
@@ -96,12 +96,12 @@ def _side_by_side(views: Sequence[tuple[str, View]], planes: list[Plane]) -> lis
     ]
 
 
-def _with_classes(ax: Axes, result: Segmentation) -> Figure:
-    legend(ax, result.class_names, class_colors(result.n_classes, result.class_names))
+def _with_classes(ax: Axes, result: Result) -> Figure:
+    legend(ax, result.class_names, class_colors(result))
     return figure_of(ax)
 
 
-def overview(result: Segmentation, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
+def overview(result: Result, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """The image, its classes and their uncertainty."""
     views = [
         ("image", _image_view(result.image, result.labels)),
@@ -112,7 +112,7 @@ def overview(result: Segmentation, ax: Axes | None = None, *, slices: int | None
     return _with_classes(mosaic(rows, result.image, ax, "uncertainty"), result)
 
 
-def plain(result: Segmentation, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
+def plain(result: Result, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """The input alone, on the same slices as the other figures."""
     return figure_of(
         mosaic(_slices(result, _image_view(result.image, result.labels), slices), result.image, ax)
@@ -120,7 +120,7 @@ def plain(result: Segmentation, ax: Axes | None = None, *, slices: int | None = 
 
 
 def overlay(
-    result: Segmentation,
+    result: Result,
     ax: Axes | None = None,
     *,
     style: str = "fill",
@@ -132,9 +132,7 @@ def overlay(
     return _with_classes(mosaic(rows, result.image, ax), result)
 
 
-def memberships(
-    result: Segmentation, ax: Axes | None = None, *, slices: int | None = None
-) -> Figure:
+def memberships(result: Result, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """A panel for each class, with one color bar."""
     views = [
         (name, _map_view(values, result.labels, "viridis"))
@@ -144,16 +142,14 @@ def memberships(
     return figure_of(mosaic(rows, result.image, ax, "membership"))
 
 
-def uncertainty(
-    result: Segmentation, ax: Axes | None = None, *, slices: int | None = None
-) -> Figure:
+def uncertainty(result: Result, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """The map of `Segmentation.uncertainty`."""
     rows = _slices(result, _map_view(result.uncertainty, result.labels, "magma"), slices)
     return figure_of(mosaic(rows, result.image, ax, "uncertainty"))
 
 
 def ambiguous(
-    result: Segmentation, ax: Axes | None = None, *, below: float = 0.6, slices: int | None = None
+    result: Result, ax: Axes | None = None, *, below: float = 0.6, slices: int | None = None
 ) -> Figure:
     """Marks the pixels whose largest membership is under `below`."""
     if not 0 < below <= 1:
@@ -170,7 +166,7 @@ def ambiguous(
     return figure_of(ax)
 
 
-def painted(result: Segmentation, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
+def painted(result: Result, ax: Axes | None = None, *, slices: int | None = None) -> Figure:
     """The image with each pixel replaced by its class's center."""
     from fcmseg.figures.overlay import as_rgb, display_of
 
@@ -186,7 +182,7 @@ def labelings(
 ) -> Figure:
     """An image, then label images of it."""
     first = next(iter(titled.values()))
-    views = [(title, _labels_view(labels, label_colors())) for title, labels in titled.items()]
+    views = [(title, _labels_view(labels, color_table())) for title, labels in titled.items()]
     planes = shown_planes(image, first, slices)
     rows = _side_by_side([("image", _image_view(image, first)), *views], planes)
     return figure_of(mosaic(rows, image, ax))

@@ -5,15 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from fcmseg.core.result import Result
 from fcmseg.errors import InputError, check_number
 from fcmseg.runtime.threads import using_threads
-
-if TYPE_CHECKING:
-    from fcmseg.result import Segmentation
 
 Label = int | str
 
@@ -66,7 +64,7 @@ class Objects:
 
 
 def find_objects(
-    result: Segmentation,
+    result: Result,
     label: Label | Sequence[Label] | None = None,
     *,
     min_size: float | None = None,
@@ -77,7 +75,7 @@ def find_objects(
     from fcmseg.measure.separation import separate
 
     image, classes = result.image, _classes(label, result)
-    if not isinstance(result.labels, np.ndarray):
+    if result.chunks:
         raise InputError(
             f"{image.name}: objects need the whole label map in memory, but this result is in "
             "chunks; segment a crop or a coarser level"
@@ -123,7 +121,7 @@ def _size(name: str, value: Any) -> float | None:
     return float(value)
 
 
-def _classes(label: Any, result: Segmentation) -> tuple[int, ...]:
+def _classes(label: Any, result: Result) -> tuple[int, ...]:
     if label is None:
         return (result.n_classes,)
     numbers = set()
@@ -143,7 +141,7 @@ def _measure(
     labels: np.ndarray,
     inside: np.ndarray,
     spacing: list[float],
-    result: Segmentation,
+    result: Result,
     classes: tuple[int, ...],
 ) -> dict[str, np.ndarray]:
     """Return the table's columns. Sums over pixels are taken for all objects at once."""

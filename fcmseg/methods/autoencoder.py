@@ -12,10 +12,10 @@ from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.core.images import FeatureImage, MaskedImage, exclude
-from fcmseg.errors import InputError, check_number, import_extra
+from fcmseg.errors import InputError, import_extra, number
 from fcmseg.features.scaler import FeatureScaler
-from fcmseg.methods.base import Maps, OneImageMethod, register
-from fcmseg.methods.markers import anchored_on_pixels
+from fcmseg.pipeline.marks import anchored_on_pixels
+from fcmseg.pipeline.method import Maps, OneImageMethod, register
 
 _PIXELS = 4096  # that the network learns from
 _BATCH = 256
@@ -42,13 +42,8 @@ class Autoencoder(OneImageMethod):
 
     name = "autoencoder"
 
-    code_size: int = 4
-    epochs: int = 30
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("code_size", self.code_size, at_least=1, whole=True)
-        check_number("epochs", self.epochs, at_least=1, whole=True)
+    code_size: int = number(4, at_least=1, whole=True)
+    epochs: int = number(30, at_least=1, whole=True)
 
     def segment(
         self,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,9 +12,10 @@ from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.core.images import FeatureImage, exclude
 from fcmseg.core.steps import Step
-from fcmseg.errors import InputError, check_choice
+from fcmseg.errors import InputError, choice
 from fcmseg.features.scaler import FeatureScaler
-from fcmseg.methods.base import Method, State, TrainingData, register
+from fcmseg.pipeline.method import Method, State, register
+from fcmseg.pipeline.training import TrainingData
 
 
 @register
@@ -31,27 +31,15 @@ class FCM(Method):
     """
 
     name = "fcm"
-    distances: ClassVar[tuple[str, ...]] = DISTANCES
 
-    distance: str = "euclidean"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("distance", self.distance, self.distances)
+    distance: str = choice("euclidean", DISTANCES)
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return () if self.keeps_units else (ToDirections(self.distance),)
-
-    @property
-    def keeps_units(self) -> bool:
-        return self.distance not in ANGULAR
-
-    def cost_unit(self, length: float) -> float:
-        return {"euclidean": length * length, "manhattan": length}.get(self.distance, 0.5)
+        return (ToDirections(self.distance),) if self.distance in ANGULAR else ()
 
     def adjust_scaler(self, scaler: FeatureScaler) -> FeatureScaler:
-        if self.keeps_units or scaler.features.scaling == "zscore":
+        if self.distance not in ANGULAR or scaler.features.scaling == "zscore":
             return scaler
         return replace(scaler, offset=np.zeros_like(scaler.offset))  # angles need the true origin
 
@@ -63,7 +51,7 @@ class FCM(Method):
     def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
         rule = replace(self.rule({}), spare=data.coreset)
         if isinstance(settings.init, np.ndarray):
-            if not self.keeps_units:
+            if self.distance in ANGULAR:
                 directions = to_directions(settings.init.T.copy(), self.distance).T
                 settings = replace(settings, init=directions)
         elif self.distance == "manhattan":  # medians resist outliers, but their start would not
@@ -77,7 +65,7 @@ class FCM(Method):
 class ToDirections(Step):
     """Scale each pixel's features to length 1, so that distances between them measure angles."""
 
-    stage, halo = "denoise", 0
+    stage, halo, shapes_count = "denoise", 0, True
 
     distance: str
 

@@ -15,9 +15,10 @@ from fcmseg.cluster.variants import FlooredRule
 from fcmseg.core.dataset import CORESET_SIZE
 from fcmseg.core.images import FeatureImage, exclude
 from fcmseg.core.steps import Step
-from fcmseg.errors import InputError, check_choice, check_number
+from fcmseg.errors import InputError, choice, number
 from fcmseg.features.windows import local, reconstructed
-from fcmseg.methods.base import Maps, Method, TrainingData, register
+from fcmseg.pipeline.method import Maps, Method, register
+from fcmseg.pipeline.training import TrainingData
 from fcmseg.runtime.threads import in_parallel
 
 
@@ -31,11 +32,10 @@ class Windowed(Method):
         The odd number of pixels along its side.
     """
 
-    window: int = 3
+    window: int = number(3, at_least=1, at_most=15, whole=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("window", self.window, at_least=1, at_most=15, whole=True)
         if self.window % 2 == 0:
             raise InputError(f"window must be odd; got {self.window}")
 
@@ -53,11 +53,7 @@ class EnFCM(Windowed):
 
     name = "enfcm"
 
-    alpha: float = 3.8
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("alpha", self.alpha, at_least=0, at_most=1e6)
+    alpha: float = number(3.8, at_least=0, at_most=1e6)
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -104,11 +100,7 @@ class FCMS(EnFCM):
 
     name = "fcm_s"
 
-    form: str = "s"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("form", self.form, ("s", "s1", "s2"))
+    form: str = choice("s", ("s", "s1", "s2"))
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -179,12 +171,7 @@ class FRFCM(Windowed):
 
     name = "frfcm"
 
-    radius: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.radius is not None:
-            check_number("radius", self.radius, at_least=0, at_most=15, whole=True)
+    radius: int | None = number(None, at_least=0, at_most=15, whole=True)
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -14,9 +14,10 @@ from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.variants import MixtureRule
 from fcmseg.core.dataset import CORESET_SIZE
-from fcmseg.errors import check_choice
-from fcmseg.methods.base import Method, State, TrainingData, register
-from fcmseg.methods.kmeans import KMeans, check_m_is_one
+from fcmseg.errors import choice, number
+from fcmseg.methods.kmeans import KMeans
+from fcmseg.pipeline.method import Method, State, register
+from fcmseg.pipeline.training import TrainingData
 
 
 @register
@@ -34,18 +35,9 @@ class GMM(Method):
     """
 
     name = "gmm"
-    hard = True
 
-    m: float | None = 1.0
-    covariance: str = "auto"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_m_is_one(self)
-        check_choice("covariance", self.covariance, ("auto", "full", "tied"))
-
-    def cost_unit(self, length: float) -> float:
-        return 1.0
+    m: float = number(1.0, at_least=1, at_most=1)
+    covariance: str = choice("auto", ("auto", "full", "tied"))
 
     def rule(self, state: State) -> Rule:
         return MixtureRule(1.0, covariances=state["covariances"], priors=state["priors"])

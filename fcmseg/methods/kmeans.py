@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from fcmseg.cluster.centroids import DistanceRule
-from fcmseg.errors import InputError
-from fcmseg.methods.base import Method, State, register
+from fcmseg.errors import choice, number
 from fcmseg.methods.fcm import FCM
+from fcmseg.pipeline.method import State, register
 
 
 @register
@@ -17,13 +16,8 @@ class KMeans(FCM):
     """Lloyd's k-means: FCM at m = 1, so memberships are 0 or 1."""
 
     name = "kmeans"
-    hard = True
 
-    m: float | None = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_m_is_one(self)
+    m: float = number(1.0, at_least=1, at_most=1)
 
 
 @register
@@ -32,11 +26,9 @@ class KMedians(FCM):
     """Manhattan distances and a median for each feature (Bradley et al. 1997). Fuzzy if m > 1."""
 
     name = "kmedians"
-    hard = True
-    distances: ClassVar[tuple[str, ...]] = ("manhattan",)
 
-    m: float | None = 1.0
-    distance: str = "manhattan"
+    m: float | None = number(1.0, at_least=1)
+    distance: str = choice("manhattan", ["manhattan"])
 
 
 @register
@@ -45,14 +37,8 @@ class KMedoids(FCM):
     """Centers are values that occur in the data (Kaufman and Rousseeuw 1990). Fuzzy if m > 1."""
 
     name = "kmedoids"
-    hard = True
 
-    m: float | None = 1.0
+    m: float | None = number(1.0, at_least=1)
 
     def rule(self, state: State) -> DistanceRule:
         return DistanceRule(self.m or 2.0, distance=self.distance, medoids=True)
-
-
-def check_m_is_one(method: Method) -> None:
-    if method.m != 1:
-        raise InputError(f"method {method.name!r} has no fuzzifier, so m must be 1; got {method.m}")

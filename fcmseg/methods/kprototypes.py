@@ -8,14 +8,15 @@ from functools import partial
 
 import numpy as np
 
-from fcmseg.cluster.fitting import FitSettings, fit_centers, unconverged, with_anchors
+from fcmseg.cluster.fitting import FitSettings, fit_centers, with_anchors
 from fcmseg.cluster.loop import Fit, iterate
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.core.images import FeatureImage
-from fcmseg.errors import InputError, check_number
+from fcmseg.errors import InputError, check_number, number
 from fcmseg.features.scaler import FeatureScaler
-from fcmseg.methods.base import Method, State, TrainingData, register
+from fcmseg.pipeline.method import Method, State, register
+from fcmseg.pipeline.training import TrainingData
 
 _MOST_CATEGORIES = 2**16
 
@@ -47,11 +48,10 @@ class KPrototypes(Method):
     """
 
     name = "kprototypes"
-    hard = True
 
-    m: float | None = 1.25
+    m: float | None = number(1.25, at_least=1)
     categorical: tuple[int, ...] = ()
-    weight: float | None = None
+    weight: float | None = number(None, above=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,8 +59,6 @@ class KPrototypes(Method):
         for channel in channels:
             check_number("a categorical channel", channel, at_least=0, whole=True)
         object.__setattr__(self, "categorical", tuple(sorted(set(channels))))
-        if self.weight is not None:
-            check_number("weight", self.weight, above=0)
 
     def adjust_scaler(self, scaler: FeatureScaler) -> FeatureScaler:
         if not self.categorical:
@@ -97,14 +95,10 @@ class KPrototypes(Method):
         # Modes move in jumps, so the coreset cannot be corrected. The last steps see every pixel.
         exact = with_anchors(partial(data.sums, rule), settings)
         fit = iterate(rule, exact, Fit(start), settings.stopping(rule, coreset))
+        apart = np.stack([rule.costs(Samples(fit.centers.T), center) for center in fit.centers])
+        if np.count_nonzero(apart < 1e-3 * rule.weight) > len(apart):
+            fit = replace(fit, warnings=("some centers collapsed; use fewer classes or a lower m",))
         return replace(fit, state=state)
-
-    def doubts(self, fit: Fit, coreset: Samples) -> tuple[str, ...]:
-        rule, centers = self.rule(fit.state), Samples(fit.centers.T)
-        apart = np.stack([rule.costs(centers, center) for center in fit.centers])
-        if np.count_nonzero(apart < 1e-3 * rule.weight) == len(apart):
-            return unconverged(fit)
-        return (*unconverged(fit), "some centers collapsed; use fewer classes or a lower m")
 
     def _sizes(self, features: FeatureImage) -> np.ndarray:
         """Return how many categories each categorical channel has room for in this part."""
@@ -125,6 +119,8 @@ class PrototypeRule(Rule):
     Feature f has `sizes[f]` categories, which lie `step` apart, or none if it is numeric. `spread`
     is the standard deviation of the numeric features.
     """
+
+    merged_spreads = None  # Category numbers are no distances.
 
     sizes: np.ndarray
     weight: float

@@ -12,11 +12,12 @@ from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import NO_LABELS, NO_MEMBERSHIPS, Rule, count_blocks, over_blocks
 from fcmseg.cluster.samples import NO_WEIGHTS
 from fcmseg.core.images import FeatureImage
-from fcmseg.errors import InputError, check_number
+from fcmseg.errors import InputError, number
 from fcmseg.features.lattice import Lattice
 from fcmseg.kernels.layout import OUTSIDE
-from fcmseg.methods.base import Maps, TrainingData, register
 from fcmseg.methods.filtered import Windowed
+from fcmseg.pipeline.method import Maps, register
+from fcmseg.pipeline.training import TrainingData
 
 _MAX_PASSES = 200
 
@@ -101,14 +102,12 @@ class SFCM(_InLoop):
 
     name = "sfcm"
 
-    window: int = 5
-    p: float = 1.0
-    q: float = 1.0
+    window: int = number(5, at_least=1, at_most=15, whole=True)
+    p: float = number(1.0, at_least=0, at_most=4)
+    q: float = number(1.0, at_least=0, at_most=4)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("p", self.p, at_least=0, at_most=4)
-        check_number("q", self.q, at_least=0, at_most=4)
         if not (self.p or self.q):
             raise InputError("p and q cannot both be 0")
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from fcmseg.cluster.centroids import IntervalRule
+from fcmseg.cluster.count import Count
 from fcmseg.cluster.fitting import FitSettings, fit_centers, without_outliers
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
@@ -20,25 +21,29 @@ from fcmseg.cluster.variants import (
     class_variances,
 )
 from fcmseg.core.images import FeatureImage
-from fcmseg.errors import check_number
-from fcmseg.methods.base import Maps, Method, State, TrainingData, register
+from fcmseg.errors import check_number, number
+from fcmseg.pipeline.method import Maps, Method, State, register
+from fcmseg.pipeline.training import TrainingData
 
 
 @dataclass(frozen=True, kw_only=True)
 class _AfterFCM(Method):
     """Fit plain FCM to the coreset without its far outliers, measure it, and go on from there."""
 
+    n_outliers: ClassVar[int] = 0
+
     def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
         """Return the scales that the variant then holds fixed, one row a class."""
         raise NotImplementedError
 
     def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
-        fcm, c = Rule(self.m or 2.0), settings.n_classes - self.n_outlier_classes
+        fcm, c = Rule(self.m or 2.0), settings.n_classes - self.n_outliers
+        check_number("the number of classes", settings.n_classes, above=self.n_outliers)
         bulk = without_outliers(data.coreset, c)
         centers = fit_centers(fcm, bulk, settings.first_classes(c)).centers
         state = self.scales(fcm, bulk, centers)
         # Clear of the others, since convergence is judged by the gaps between centers.
-        start = np.vstack([centers, *[centers.max(axis=0) + 1] * self.n_outlier_classes])
+        start = np.vstack([centers, *[centers.max(axis=0) + 1] * self.n_outliers])
         return replace(data.fit(self.rule(state), replace(settings, init=start)), state=state)
 
 
@@ -56,11 +61,7 @@ class PCM(_AfterFCM):
     name = "pcm"
     maps: ClassVar = {"typicalities": 0}
 
-    reach: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("reach", self.reach, above=0, at_most=1e6)
+    reach: float = number(1.0, above=0, at_most=1e6)
 
     def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
         return {"eta": self.reach**2 * class_variances(fcm, samples, centers)}
@@ -89,13 +90,8 @@ class PFCM(PCM):
 
     name = "pfcm"
 
-    weight: float = 1.0
-    power: float = 2.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("weight", self.weight, at_least=0, at_most=1e6)
-        check_number("power", self.power, at_least=1.01)
+    weight: float = number(1.0, at_least=0, at_most=1e6)
+    power: float = number(2.0, at_least=1.01)
 
     def rule(self, state: State) -> PossibilisticRule:
         return replace(super().rule(state), power=self.power, weight=self.weight, fuzzy=True)
@@ -114,13 +110,9 @@ class Noise(_AfterFCM):
     """
 
     name = "noise"
-    n_outlier_classes = 1
+    n_outliers = 1
 
-    reach: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("reach", self.reach, above=0, at_most=1e6)
+    reach: float = number(1.0, above=0, at_most=1e6)
 
     def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
         d = squared_distances(samples, centers)
@@ -129,6 +121,9 @@ class Noise(_AfterFCM):
 
     def rule(self, state: State) -> Rule:
         return NoiseRule(self.m or 2.0, cost=state["cost"][0])
+
+    def adjust_count(self, count: Count, most: int) -> Count:
+        return Count(count.best + 1, count.weak, f"{count.reason}; one more class is for outliers")
 
     def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
         """The outliers have no center in the fit, so report their weighted mean."""
@@ -151,11 +146,7 @@ class Kernel(_AfterFCM):
 
     name = "kernel"
 
-    bandwidth: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("bandwidth", self.bandwidth, above=0, at_most=1e6)
+    bandwidth: float = number(1.0, above=0, at_most=1e6)
 
     def scales(self, fcm: Rule, samples: Samples, centers: np.ndarray) -> State:
         mean = np.average(samples.x, axis=1, weights=samples.w)
@@ -203,11 +194,7 @@ class IT2(Method):
     name = "it2"
     maps: ClassVar = {"lower": 0, "upper": 0}
 
-    spread: float = 2.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("spread", self.spread, at_least=1, at_most=100)
+    spread: float = number(2.0, at_least=1, at_most=100)
 
     def rule(self, state: State) -> IntervalRule:
         m = self.m or 2.0

@@ -43,7 +43,11 @@ def markers_of(layer: Any, image: Any) -> np.ndarray:
 def add_markers(viewer: napari.Viewer, image: Any) -> Any:
     """Add an empty labels layer on the image's grid, ready for painting."""
     empty = np.zeros(image.level_shapes[0][: image.ndim], np.uint8)
-    options = {"colormap": _label_colormap(), "opacity": 1.0, **_placement(image)}
+    options = {
+        "colormap": _label_colormap(fcmseg.palette.label_colors()),
+        "opacity": 1.0,
+        **_placement(image),
+    }
     layer = viewer.add_labels(empty, name=f"{image.name} markers", **options)
     layer.mode, layer.brush_size = "paint", 3
     return layer
@@ -55,7 +59,7 @@ def show_result(viewer: napari.Viewer, image: Any, result: fcmseg.Segmentation) 
     for old in [one for one in viewer.layers if one.metadata.get(MADE_HERE) == image.unique_id]:
         viewer.layers.remove(old)
     shared = {"metadata": {MADE_HERE: image.unique_id}, **_placement(image)}
-    colors = fcmseg.palette.label_colors(result.class_names) / 255
+    colors = result.colors / 255
     layers = [
         napari.layers.Image(
             result.memberships[index],
@@ -69,7 +73,7 @@ def show_result(viewer: napari.Viewer, image: Any, result: fcmseg.Segmentation) 
         )
         for index, name in enumerate(result.class_names)
     ]
-    options = {"colormap": _label_colormap(result.class_names), "opacity": 0.4, **shared}
+    options = {"colormap": _label_colormap(result.colors), "opacity": 0.4, **shared}
     layers.append(napari.layers.Labels(result.labels, name=f"{image.name}: labels", **options))
     above = viewer.layers.index(image) + 1 if image in viewer.layers else len(viewer.layers)
     for offset, layer in enumerate(layers):
@@ -81,6 +85,6 @@ def _placement(image: Any) -> dict[str, Any]:
     return {name: getattr(image, name) for name in _PLACEMENT}
 
 
-def _label_colormap(class_names: tuple[str, ...] = ()) -> DirectLabelColormap:
-    colors: dict[int | None, Any] = dict(enumerate(fcmseg.palette.label_colors(class_names) / 255))
+def _label_colormap(table: np.ndarray) -> DirectLabelColormap:
+    colors: dict[int | None, Any] = dict(enumerate(table / 255))
     return DirectLabelColormap(color_dict={**colors, 0: "transparent", None: "transparent"})

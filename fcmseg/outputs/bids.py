@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
-import fcmseg
 from fcmseg.outputs.disk import atomic
 from fcmseg.outputs.record import to_json
+from fcmseg.version import __version__
 
 # The entities that BIDS allows in the name of an anatomical segmentation, in their fixed order.
 _ORDER = (
@@ -19,11 +19,8 @@ _ORDER = (
 _ENTITY = re.compile(r"([a-z]+)-([A-Za-z0-9+]+)")
 
 # What fcmseg writes and BIDS has no name for. Patterns are those of .gitignore.
-_IGNORED = (
-    *("/summary*.csv", "/volumes*.csv", "/objects*.csv", "/report*.html", "/pooled_model*.json"),
-    *("*_overlay.png", "*plot.*", "*_uncertainty.*", "*_fraction.*", "*_biasfield*"),
-    *("*_corrected*", "*_typicality.*", "*_lower.*", "*_upper.*", "*_objects*", "*.edited*"),
-)
+_IGNORED = ("/*.csv", "/report*.html", "/pooled_model*.json", "*.edited*")
+_KNOWN = re.compile(r".*_(dseg|probseg|mask)\.")
 
 
 def entities_of(name: str) -> dict[str, str]:
@@ -74,15 +71,25 @@ def sidecar(stem: str, spacing: tuple[float, ...] | None, unit: str | None) -> d
     return fields
 
 
-def describe_dataset(folder: Path) -> None:
-    """Add the files that make a folder a BIDS dataset. What they hold already is kept."""
+def mask_type(stem: str) -> dict[str, str]:
+    """Return the `Type` that BIDS asks of a mask. Its `desc` says what the mask holds."""
+    if not stem.endswith("_mask"):
+        return {}
+    return {"Type": "Brain" if entities_of(stem)["desc"].startswith("brain") else "ROI"}
+
+
+def describe_dataset(folder: Path, files: Iterable[str]) -> None:
+    """Make a folder that holds these files a BIDS dataset. What it says already is kept."""
     if not (description := folder / "dataset_description.json").exists():
-        maker = {"Name": "fcmseg", "Version": fcmseg.__version__}
+        maker = {"Name": "fcmseg", "Version": __version__}
         fields = {"Name": "fcmseg", "BIDSVersion": "1.10.0", "DatasetType": "derivative"}
         with atomic(description) as stream:
             stream.write(to_json(fields | {"GeneratedBy": [maker]}).encode())
     ignore = folder / ".bidsignore"
     lines = ignore.read_bytes().splitlines() if ignore.exists() else []
-    if missing := [line for line in map(str.encode, _IGNORED) if line not in lines]:
+    # A pattern names the first part after the entities, such as "overlay" or "histogramplot".
+    parts = (re.sub(r"^([a-z]+-[^_]*_)+", "", name) for name in files if not _KNOWN.match(name))
+    patterns = [*_IGNORED, *sorted({f"*_{re.split('[_.]', part)[0]}*" for part in parts})]
+    if missing := [line for line in map(str.encode, patterns) if line not in lines]:
         with atomic(ignore) as stream:
             stream.writelines(line + b"\n" for line in lines + missing)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from fcmseg.errors import InputError
+from fcmseg.figures import FIGURES
 from fcmseg.image import Image
 from fcmseg.io.formats import writer_of
 
@@ -18,25 +19,24 @@ CLASS_MAPS = {
     "lower": "lower",
     "upper": "upper",
 }
-MEASURED_MAPS = ("bias_field", "corrected")  # These do not run from 0 to 1.
-MAPS = ("labels", "overlay", "uncertainty", "mask", "lesions", *CLASS_MAPS, *MEASURED_MAPS)
+ONE_MAP = ("labels", "uncertainty", "mask")
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
-def checked_save(save: str | Iterable[str], own_maps: Collection[str] = ()) -> tuple[str, ...]:
+def checked_save(
+    save: str | Iterable[str], own_maps: Collection[str], own_figures: Collection[str]
+) -> tuple[str, ...]:
     """Return the outputs that `save` names, as a list or with commas."""
     words = save.split(",") if isinstance(save, str) else save
     kinds = tuple(dict.fromkeys(word.strip() for word in words if word.strip()))
+    maps = dict.fromkeys([*ONE_MAP, "overlay", *CLASS_MAPS, *filter(str.isidentifier, own_maps)])
     for kind in kinds:
-        if kind not in MAPS and not (kind in own_maps and kind.isidentifier()):
-            from fcmseg.figures import FIGURES
-
-            figure, _, extension = kind.partition(".")
-            if figure not in FIGURES or extension not in ("", *_FIGURE_FORMATS):
-                maps = ", ".join(dict.fromkeys([*MAPS, *own_maps]))
+        if kind not in maps:
+            figures, (figure, _, extension) = [*FIGURES, *own_figures], kind.partition(".")
+            if figure not in figures or extension not in ("", *_FIGURE_FORMATS):
                 raise InputError(
-                    f"cannot save {kind!r}; choose from {maps}, or the figures "
-                    f"{', '.join(FIGURES)} with .png, .pdf or .svg"
+                    f"cannot save {kind!r}; choose from {', '.join(maps)}, or the figures "
+                    f"{', '.join(figures)} with .png, .pdf or .svg"
                 )
     return kinds
 

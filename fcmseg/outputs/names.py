@@ -14,6 +14,8 @@ from fcmseg.outputs.disk import locked
 from fcmseg.outputs.identity import belongs_to_another
 from fcmseg.outputs.record import Record, record_path
 
+_BIDS_NAMES = {"labels": "dseg", "mask": "desc-foreground_mask"}
+
 
 @dataclass(frozen=True)
 class Names:
@@ -28,22 +30,26 @@ class Names:
 
     @property
     def labels(self) -> str:
-        return self.of("dseg" if self.bids else "labels")
+        return self.of("labels")
 
-    def of(self, kind: str) -> str:
-        if self.bids and kind == "mask":
-            return self._with("mask", desc="brain" + entities_of(self.stem).get("desc", ""))
-        if self.bids and kind == "lesions":
-            return self._with("probseg", label="lesion")
-        return f"{self.stem}_{kind.replace('_', '') if self.bids else kind}"
+    def of(self, kind: str, bids_name: str | None = None) -> str:
+        """Name an output. `bids_name` is what a recipe calls it in BIDS, as "label-x_probseg"."""
+        if not self.bids:
+            return f"{self.stem}_{kind}"
+        ending = bids_name or _BIDS_NAMES.get(kind) or kind.replace("_", "")
+        if not (entities := entities_of(ending)):
+            return f"{self.stem}_{ending}"
+        if "desc" in entities:
+            entities["desc"] += entities_of(self.stem).get("desc", "")
+        return self._with(ending.rpartition("_")[2], **entities)
 
     def of_class(self, kind: str, label: int, class_names: Sequence[str]) -> str:
         if not self.bids:
             return self.of(f"{kind}_{label}")
         texts = [label_text(name) for name in class_names]
         distinct = all(texts) and len({text.lower() for text in texts}) == len(texts)
-        tissue = texts[label - 1] if distinct else f"class{label}"
-        return self._with("probseg" if kind == "membership" else kind, label=tissue)
+        text = texts[label - 1] if distinct else f"class{label}"
+        return self._with("probseg" if kind == "membership" else kind, label=text)
 
     def _with(self, suffix: str, **entities: str) -> str:
         if not entities_of(self.stem).get("sub"):  # The user chose a name that is not BIDS.

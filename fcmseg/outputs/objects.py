@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from fcmseg.colors import color_table
 from fcmseg.image import Image
 from fcmseg.io.formats import writer_of
 from fcmseg.outputs.files import Writer
 from fcmseg.outputs.names import Names
 from fcmseg.outputs.record import Record
 from fcmseg.outputs.tables import write_csv
-from fcmseg.palette import label_colors
 
 if TYPE_CHECKING:
     from fcmseg.measure.objects import Objects
@@ -64,4 +64,4 @@ def _write_numbers(objects: Objects, image: Image, extension: str, stream: Binar
     # ImageJ has no 32-bit integers. Its 32-bit floats count exactly up to 16 million.
     wide = np.float32 if extension == "tif" and len(objects) < 2**24 else np.int32
     numbers = objects.labels.astype(np.uint16 if len(objects) < 2**16 else wide)
-    writer_of(extension).write(stream, numbers, image, extension, label_colors())
+    writer_of(extension).write(stream, numbers, image, extension, color_table())

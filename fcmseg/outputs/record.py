@@ -8,9 +8,9 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from fcmseg.errors import InputError
 from fcmseg.outputs.disk import atomic, unclaimed
@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 
 Record = dict[str, Any]
 
+_Name = Annotated[str, Meta(pattern=r"^\w+\Z")]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _PerChannel = Annotated[list[Finite | None], Meta(min_length=1)]
 
@@ -76,7 +77,11 @@ class _Segmentation(_Files):
     notes: list[str]
     warnings: list[str]
     objects: tuple[_Objects, ...] = ()
-    volumes_ml: dict[str, Size] | None = None
+    colors: tuple[Annotated[str, Meta(pattern=r"^#[0-9a-f]{6}\Z")], ...] = ()
+    size_column: Literal["hard_size", "soft_size"] = "hard_size"
+    own_scale: bool = False
+    tables: dict[_Name, list[dict[str, Finite | str | bool | None]]] = field(default_factory=dict)
+    volumes_ml: dict[str, Size] | None = None  # of release 0.2.0
 
     def __post_init__(self) -> None:
         if len({len(values) for row in self.classes for values in (row.center, row.spread)}) > 1:
@@ -139,3 +144,9 @@ def _valid_part(record: Record) -> Record:
 
 def _is_plain(name: str) -> bool:
     return Path(name).name == name and name not in ("", "..") and "\0" not in name
+
+
+def sizes_and_shares(record: Record) -> list[tuple[float, float]]:
+    """Return the size of each class that the terminal and the report show, and its share."""
+    sizes = [row[record.get("size_column", "hard_size")] for row in record["classes"]]
+    return [(size, size / (sum(sizes) or 1)) for size in sizes]

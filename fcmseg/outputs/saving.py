@@ -6,15 +6,16 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from isal.isal_zlib import crc32
 
-import fcmseg
+from fcmseg.colors import hex_colors
+from fcmseg.core.result import Findings, NotKept, Result
 from fcmseg.errors import InputError
+from fcmseg.figures.overlay import overlay as draw_overlay
 from fcmseg.io.opening import check_writable
 from fcmseg.outputs.bids import sidecar
 from fcmseg.outputs.choices import DEFAULT_SAVE, checked_format, checked_save, extension_for
@@ -33,54 +34,39 @@ from fcmseg.outputs.names import Names, frame_ending, name_choices, reserved
 from fcmseg.outputs.objects import describe_objects, object_writers, outlined
 from fcmseg.outputs.record import Record, read_record, record_path
 from fcmseg.outputs.replacing import check_free, commit
-from fcmseg.outputs.volumes import tissue_volumes
 from fcmseg.runtime.threads import parallel_map, using_threads
+from fcmseg.version import __version__
 
 if TYPE_CHECKING:
     from fcmseg.measure.objects import Objects
-    from fcmseg.result import Segmentation
 
 
 def save_result(
-    result: Segmentation,
-    folder: str | PathLike[str],
-    *,
-    name: str | None = None,
-    save: str | Iterable[str] = DEFAULT_SAVE,
-    format: str | None = None,
-    bids: bool = False,
-    objects: Objects | Sequence[Objects] = (),
+    result: Result,
+    folder: Path,
+    name: str | None,
+    save: str | Iterable[str] | None,
+    format: str | None,
+    bids: bool,
+    objects: Sequence[Objects],
 ) -> list[Path]:
-    """Write a result into a folder, and return the files' paths with the record last.
-
-    Parameters
-    ----------
-    name : str, optional
-        What the files' names start with. By default the input's name, or "image", made
-        unique if another input has its outputs in the folder.
-    save : str or list of str
-        Any of "labels", "memberships", "overlay", "uncertainty", "mask", the method's further
-        maps, and figures such as "histogram" or "histogram.pdf".
-    format : {"png", "tif", "nii.gz", "nii", "npy", "zarr"}, optional
-        By default it follows the input. "zarr" is for a result that is computed in chunks.
-    bids : bool
-        Use BIDS names.
-    objects : Objects or list of Objects
-        What `result.objects` returned. Each gives an image of numbers and a CSV table.
-    """
-    folder, image, kinds = Path(folder), result.image, checked_save(save, result.maps)
+    """Do the work of `Segmentation.save`, which describes the arguments."""
+    if save is None:
+        kept = not isinstance(result.memberships, NotKept)
+        save = [kind for kind in DEFAULT_SAVE if kept or kind != "memberships"]
+    image, offered = result.image, result.findings or Findings
+    kinds = checked_save(save, [*result.maps, *offered.maps], offered.figures)
     home = image.path and Path(os.path.abspath(image.path))  # noqa: PTH100 (keeps links)
     source = _source_of(result, home)
     choices = (
         [Names(name, bids)] if name else name_choices(home, folder, bids, frame_ending(image.frame))
     )
     with reserved(folder, choices, None if name else source) as names:
-        found = objects if isinstance(objects, Sequence) else [objects]
-        return write_result(result, folder, names, kinds, format, source, objects=found)
+        return write_result(result, folder, names, kinds, format, source, objects=objects)
 
 
 def write_result(
-    result: Segmentation,
+    result: Result,
     folder: Path,
     names: Names,
     kinds: tuple[str, ...],
@@ -105,7 +91,9 @@ def write_result(
     with using_threads(None), ExitStack() as stack:
         stack.enter_context(staged(folder / store.name for store in stores))
         write_stores(result, folder, stores)
-        overlay = outlined(result.overlay(), objects) if "overlay" in kinds or thumbnail else None
+        overlay = None
+        if "overlay" in kinds or thumbnail:
+            overlay = outlined(draw_overlay(result.preview()), objects)
         fields = _describe(result, source)
         # Figures and the overlay are the slowest files, so they start first.
         writers = dict(other_writers(result, kinds, names, overlay))
@@ -160,17 +148,25 @@ def _identity(record: Record) -> tuple[Any, ...]:
     return record.get("fit_checksum"), classes
 
 
-def _source_of(result: Segmentation, home: Path | None) -> Record:
+def _source_of(result: Result, home: Path | None) -> Record:
     if home is None:
-        return {"paths": [], "checksum": result.pixel_checksum(), "location": None}
+        return {"paths": [], "checksum": _pixel_checksum(result), "location": None}
     identity = of_frame(identity_of(result.image.parts or [home]), result.image.frame)
     return {"paths": [str(result.image.path)], **identity}
 
 
-def _in_format(result: Any, format: str | None) -> tuple[Segmentation, str]:
+def _pixel_checksum(result: Result) -> str:
+    if result.chunks is None:
+        return f"{crc32(np.ascontiguousarray(result.image.data).data):08x}"
+    from dask.base import tokenize
+
+    return tokenize(result.chunks.source.store.array)
+
+
+def _in_format(result: Result, format: str | None) -> tuple[Result, str]:
     """A chunked result is written as Zarr, or first computed whole if another format is wanted."""
     format = format and checked_format(format)
-    if isinstance(result.labels, np.ndarray):
+    if result.chunks is None:
         if format == "zarr":
             raise InputError(
                 f"{result.image.name}: only what is segmented in chunks is saved as zarr: "
@@ -191,23 +187,28 @@ def _write_all(tasks: dict[Path, Writer]) -> None:
     parallel_map(write, tasks)
 
 
-def _describe(result: Any, source: Record) -> Record:
-    image, whole = result.image, isinstance(result.labels, np.ndarray)
-    labels = np.ascontiguousarray(result.labels if whole else result.digest().checksum)
+def _describe(result: Result, source: Record) -> Record:
+    image = result.image
+    labels = np.ascontiguousarray(result.digest().checksum if result.chunks else result.labels)
+    files = ("mask", "markers")  # The record's `input` names those.
     fit = crc32(labels.data, crc32(result.objective.tobytes()))
     return {
-        "fcmseg_version": fcmseg.__version__,
+        "fcmseg_version": __version__,
         "input": source,
         "shape": [int(side) for side in image.shape],
         "spacing": image.spacing,
         "unit": image.unit,
         "method": result.method,
         "m": float(result.m),
-        "options": result.options,
+        "options": {key: value for key, value in result.options.items() if key not in files},
         "n_classes": result.n_classes,
         "centers": result.centers.tolist(),
         "classes": result.summary(),
-        **({"volumes_ml": volumes} if (volumes := tissue_volumes(result)) else {}),
+        "meanings": result.meanings,
+        "colors": hex_colors(result.colors[1 : result.n_classes + 1]),
+        "size_column": result.size_column,
+        "own_scale": result.own_scale,
+        "tables": _checked_tables(result.findings.tables()) if result.findings else {},
         "n_iter": int(result.n_iter),
         "converged": bool(result.converged),
         "objective": float(result.objective[-1]) if len(result.objective) else None,
@@ -215,3 +216,10 @@ def _describe(result: Any, source: Record) -> Record:
         "warnings": result.warnings,
         "fit_checksum": f"{crc32(result.centers.tobytes(), fit):08x}",
     }
+
+
+def _checked_tables(tables: Record) -> Record:
+    for name in tables:
+        if not name.isidentifier() or name.lower() in ("summary", "objects"):
+            raise InputError(f"a recipe's table cannot be named {name!r}")
+    return tables

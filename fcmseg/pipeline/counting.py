@@ -13,7 +13,8 @@ from fcmseg.cluster.samples import Samples, few_distinct, joined
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.features.scaler import FeatureScaler
-from fcmseg.methods.base import Method, TrainingData
+from fcmseg.pipeline.method import Method
+from fcmseg.pipeline.training import TrainingData
 from fcmseg.preprocess.smoothing import Denoise
 
 _SPIKE = 0.002  # of the pixels
@@ -24,11 +25,11 @@ _STEEP = 8.03  # times the usual step between neighbors; not whole, or integers 
 
 
 def data_for_counting(images: Dataset, data: TrainingData, method: Method) -> TrainingData:
-    """Return the features on which classes are counted: for most methods, those of `spatial`.
+    """Return the features on which classes are counted: for most methods, those of `Denoise`.
 
     Noise hides peaks, and the published filters invent some. A few exact values have no noise.
     """
-    if method.counts_own_features:
+    if any(step.shapes_count for step in method.steps):
         return data
     plain = replace(data, features=images.then(data.scaler.encode))
     if few_distinct(plain.coreset.x, MOST_CLASSES + 1).shape[1] <= MOST_CLASSES:

@@ -19,8 +19,9 @@ from fcmseg.cluster.count import MOST_CLASSES
 from fcmseg.core.crop import Canvas, bounding_box, pack, used_slices
 from fcmseg.core.dataset import Dataset, InMemory
 from fcmseg.core.images import MaskedImage
+from fcmseg.core.result import Result
 from fcmseg.errors import InputError, NeedsWholeImageError, import_extra
-from fcmseg.features.scaler import Features, FeatureScaler
+from fcmseg.features.scaler import Features
 from fcmseg.image import AUTO, Auto, Image
 from fcmseg.io import as_image, read_labels, read_mask
 from fcmseg.io.checks import MAX_VALUES, is_from
@@ -30,9 +31,8 @@ from fcmseg.io.joining import listed
 from fcmseg.io.ome_zarr import open_zarr
 from fcmseg.io.opening import open_file, open_slice_files
 from fcmseg.io.store import StoredImage, stored_array
-from fcmseg.methods import METHODS, Maps, Method
-from fcmseg.methods.markers import impose_markers
-from fcmseg.result import Segmentation
+from fcmseg.pipeline.marks import impose_markers
+from fcmseg.pipeline.method import METHODS, Doubts, Maps, Method, halo_of
 from fcmseg.runtime.limits import usable_memory
 from fcmseg.runtime.progress import Progress
 
@@ -174,27 +174,12 @@ def load_dataset(
     return Dataset(images, "the images" if inputs[1:] else images[0].source.name)
 
 
-def find_foreground(images: Dataset, method: Method) -> Dataset:
-    """Run the method's foreground steps, and crop each image to what they leave."""
-    steps = method.steps  # All passes share them, so a step can remember what was slow to find.
-    return images.each(lambda image: image.run(steps, "foreground").cropped())
-
-
-def normalize(images: Dataset, method: Method, features: Features) -> Dataset:
-    """Run the method's normalize steps, and pack the patches of a sparse mask."""
-    reach = method.halo if features.movable else None
-    return images.each(lambda image: image.run(method.steps, "normalize").packed(reach))
-
-
-def encode_and_denoise(images: Dataset, method: Method, scaler: FeatureScaler) -> Dataset:
-    """Turn the values into features, and run the method's denoise steps on them."""
-    return images.each(lambda image: image.then(scaler.encode).run(method.steps, "denoise"))
-
-
 def _check_chunkable(given: Input, method: Method, features: Features) -> None:
     name, obstacle = given.source.name, None
-    if method.halo is None:
-        usable = ", ".join(sorted(key for key, kind in METHODS.items() if kind().halo is not None))
+    if halo_of(method) is None:
+        usable = ", ".join(
+            sorted(key for key, kind in METHODS.items() if halo_of(kind()) is not None)
+        )
         obstacle = f"method {method.name!r} cannot run in chunks; use one of {usable}"
     elif not features.pointwise:
         obstacle = f"{features.kind} features cannot be computed in chunks"
@@ -264,7 +249,7 @@ class LoadedImage(InMemory):
             return self
         return replace(self.then(canvas.take), canvas=canvas.within(self.canvas))
 
-    def result(self, method: Method, fitted_here: bool, **fields: Any) -> Segmentation:
+    def result(self, method: Method, doubts: Doubts, **fields: Any) -> Result:
         """Put the `Maps` back onto the input's grid, and wrap them with the result's `fields`."""
         maps: Maps = self.part
         if maps.image.markers is not None:
@@ -282,12 +267,9 @@ class LoadedImage(InMemory):
             for source in (maps.image.maps, maps.extra)
             for name in list(source)
         }
-        if fitted_here:
-            fields["warnings"] += method.empty_classes(_present(maps.labels, len(maps.memberships)))
+        fields["warnings"] += doubts(_present(maps.labels, len(maps.memberships)))
         labels, memberships = restored(maps.labels), restored(maps.memberships)
-        return Segmentation(
-            self.source, labels, memberships, maps=extra, method=method.name, **fields
-        )
+        return Result(self.source, labels, memberships, maps=extra, method=method.name, **fields)
 
 
 def _present(labels: np.ndarray, n_classes: int) -> list[bool]:

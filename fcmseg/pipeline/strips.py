@@ -17,12 +17,12 @@ from fcmseg.core.chunks import Chunk, ChunkGrid, Index
 from fcmseg.core.crop import Canvas
 from fcmseg.core.dataset import Change, Parts
 from fcmseg.core.images import FeatureImage, MaskedImage
+from fcmseg.core.result import NotKept, Result
+from fcmseg.core.summary import class_sums
 from fcmseg.features.scaler import FeatureScaler
 from fcmseg.image import Image
-from fcmseg.measure.summary import class_sums
-from fcmseg.methods import Maps, Method
+from fcmseg.pipeline.method import Doubts, Maps, Method, halo_of
 from fcmseg.pipeline.sources import LoadedImage
-from fcmseg.result import LabelsOnly, Segmentation
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def features_in_strips(method: Method, scaler: FeatureScaler, image: Any) -> Any
     if part.shape[0] > 1 or part.n_channels == 1 or part.weights is not None:
         return image
     # A step's halo ends where its effect has faded. Twice as far, it has none.
-    return _cut(image, method, 2 * (method.halo or 0))
+    return _cut(image, method, 2 * (halo_of(method) or 0))
 
 
 def maps_in_strips(method: Method, image: Any) -> Any:
@@ -55,7 +55,7 @@ def maps_in_strips(method: Method, image: Any) -> Any:
 
 def _cut(image: LoadedImage, method: Method, halo: int) -> Parts:
     whole = _image_of(image.part)
-    if method.halo is None or method.maps or whole.markers is not None:
+    if halo_of(method) is None or method.maps or whole.markers is not None:
         return image
     size, axis = list(whole.shape), int(np.argmax(whole.shape[:2]))
     size[axis] = max(_STRIP_PIXELS * size[axis] // math.prod(size), _STRIP_HALOS * halo, 2)
@@ -89,7 +89,7 @@ class Strips(Parts):
     def then_each(self, change_for: Callable[[Index], Change], halo: int | None) -> Self:
         return replace(self, changes=(*self.changes, change_for))
 
-    def result(self, method: Method, fitted_here: bool, **fields: Any) -> Segmentation:
+    def result(self, method: Method, doubts: Doubts, **fields: Any) -> Result:
         """Keep each strip's labels, and its sums for the table of classes."""
         source, canvas = self.source, self.whole.canvas
         shape = (1, *source.shape)[-3:]
@@ -108,10 +108,10 @@ class Strips(Parts):
             )
 
         sums = sum(self.map(keep), np.zeros(()))
-        if fitted_here:
-            fields["warnings"] += method.empty_classes(sums[:, 0].tolist())
+        fields["warnings"] += doubts(sums[:, 0].tolist())
         labels = (labels if canvas is None else canvas.put(labels, shape)).reshape(source.shape)
-        return LabelsOnly(source, labels, method=method.name, sums=sums, **fields)
+        memberships: Any = NotKept(sums)
+        return Result(source, labels, memberships, method=method.name, **fields)
 
     def _changed(self, grid: ChunkGrid, index: Index) -> Any:
         part, window = self.whole.part, grid.window(index)

@@ -54,42 +54,6 @@ class Padding(NamedTuple):
     areas: Any  # for each chunk's index, or for one chunk
 
 
-@dataclass(frozen=True)
-class LeaveOutPadding(Step):
-    """Take an image's padding out of its mask, unless the user has chosen the mask.
-
-    `exact` looks only for one exact value in a gray image, and asks for less evidence of it. That
-    suits a scan that a program has masked.
-    """
-
-    stage, halo = "foreground", 1
-
-    exact: bool = True
-
-    def measure(self, image: Parts) -> Padding | object:
-        example = image.example
-        if example.mask_given or (example.n_channels > 1 and (self.exact or not example.color)):
-            return SKIP
-        lines = _gather_lines(image)
-        fill = padding_fill(lines, 0, self.exact)
-        if fill is None and not self.exact and example.data.dtype.kind in "iu":
-            fill = padding_fill(lines, _SLACK, self.exact)
-        # White or a color around a picture is more often paper or glass.
-        if fill is None or (example.color and fill.value):
-            return SKIP
-        areas, n_pixels = join_areas(image.map(partial(_areas_of, fill), halo=None))
-        return Padding(fill, n_pixels / math.prod(example.whole_shape), areas)
-
-    def for_chunk(self, measured: Padding, index: Index) -> Padding:
-        return measured._replace(areas=measured.areas[index])
-
-    def apply(self, part: MaskedImage, measured: Padding) -> MaskedImage:
-        fill, share, areas = measured
-        where = select_areas(_filled(part, fill), areas)
-        note = f"left out padding of value {fill.value:g} ({share:.0%} of the image)"
-        return part.without(window_maximum(where, (3, 3, 3)) if fill.blended else where, note)
-
-
 def _areas_of(fill: Fill, part: MaskedImage) -> Areas:
     return label_areas(_filled(part, fill), part.chunk)
 
@@ -210,3 +174,40 @@ def _after_run(walk: np.ndarray, value: float) -> np.ndarray:
     rows = np.flatnonzero((ends >= 2) & (ends + _MET <= walk.shape[1]))
     rows = rows[walk[rows, ends[rows] - 1] == value]
     return walk[rows[:, None], ends[rows, None] + np.arange(_MET)]
+
+
+@dataclass(frozen=True)
+class LeaveOutPadding(Step):
+    """Take an image's padding out of its mask, unless the user has chosen the mask.
+
+    `exact` looks only for one exact value in a gray image, and asks for less evidence of it. That
+    suits a scan that a program has masked.
+    """
+
+    stage, halo = "foreground", 1
+    survey = staticmethod(line_pieces)
+
+    exact: bool = True
+
+    def measure(self, image: Parts) -> Padding | object:
+        example = image.example
+        if example.mask_given or (example.n_channels > 1 and (self.exact or not example.color)):
+            return SKIP
+        lines = _gather_lines(image)
+        fill = padding_fill(lines, 0, self.exact)
+        if fill is None and not self.exact and example.data.dtype.kind in "iu":
+            fill = padding_fill(lines, _SLACK, self.exact)
+        # White or a color around a picture is more often paper or glass.
+        if fill is None or (example.color and fill.value):
+            return SKIP
+        areas, n_pixels = join_areas(image.map(partial(_areas_of, fill), halo=None))
+        return Padding(fill, n_pixels / math.prod(example.whole_shape), areas)
+
+    def for_chunk(self, measured: Padding, index: Index) -> Padding:
+        return measured._replace(areas=measured.areas[index])
+
+    def apply(self, part: MaskedImage, measured: Padding) -> MaskedImage:
+        fill, share, areas = measured
+        where = select_areas(_filled(part, fill), areas)
+        note = f"left out padding of value {fill.value:g} ({share:.0%} of the image)"
+        return part.without(window_maximum(where, (3, 3, 3)) if fill.blended else where, note)

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import nibabel as nib
@@ -8,7 +7,6 @@ import pytest
 from commands import BANDS, label_picture, picture, pixels_of, table
 
 import fcmseg
-from fcmseg.outputs.volumes import tissue_volumes
 
 
 def test_classes_take_the_users_names(run):
@@ -51,10 +49,9 @@ def test_volumes_have_a_row_for_each_scan(run, samples):
 
 
 def test_volumes_are_in_milliliters_whatever_the_unit():
-    result = fcmseg.segment(BANDS[None] * 1.0, method="fcm", spacing=500, unit="um")
-    result = replace(result, class_names=("WM", "GM", "CSF"), maps={"lesions": BANDS[None] / 5})
-    expected = dict.fromkeys(("CSF", "GM", "WM", "lesions"), 200 * 0.05**3)
-    assert tissue_volumes(result) == pytest.approx(expected)
+    options = {"method": "fcm", "contrast": "t2", "mask": BANDS[None] > 0}
+    result = fcmseg.segment(BANDS[None] * 1.0, spacing=500, unit="um", **options)
+    assert result.brain.volumes == pytest.approx(dict.fromkeys(("CSF", "GM", "WM"), 200 * 0.05**3))
 
 
 def test_a_persons_scans_are_aligned_and_give_a_mask_and_lesions(run, data):
@@ -78,12 +75,12 @@ def test_a_persons_scans_are_aligned_and_give_a_mask_and_lesions(run, data):
 
 
 def test_a_tissue_has_one_color_in_every_contrast(run):
-    picture("a.png")
+    picture("a.png"), label_picture("m.png", BANDS > 0)
     colors = []
-    for names in ("CSF,GM,WM", "WM,GM,CSF"):
-        run(f"segment a.png -o out --method fcm --names {names}")
+    for contrast, column in (("t1", 20), ("t2", 0)):
+        run(f"segment a.png -o out --method fcm --contrast {contrast} --mask m.png")
         with PIL.Image.open("out/a_labels.png") as labels:
-            painted = labels.convert("RGB").getpixel((10 * names.split(",").index("WM"), 0))
+            painted = labels.convert("RGB").getpixel((column, 0))
         colors.append(f'#{bytes(painted).hex()}"></i>WM')
         assert colors[-1] in Path("out/report.html").read_text("utf-8")
     assert colors[0] == colors[1]

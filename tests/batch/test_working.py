@@ -8,7 +8,7 @@ import pytest
 from commands import BANDS, label_picture, picture, pixels_of
 
 import fcmseg
-from fcmseg.batch import Source
+from fcmseg.batch.source import Source
 
 
 def during_segment(monkeypatch, change):
@@ -19,7 +19,7 @@ def during_segment(monkeypatch, change):
         change(next(calls))
         return result
 
-    monkeypatch.setattr(fcmseg, "segment", disturbed)
+    monkeypatch.setattr("fcmseg.batch.working.segment", disturbed)
 
 
 def test_an_input_that_changes_during_the_run_is_done_again(run, monkeypatch):

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fcmseg
-from fcmseg.batch import Source
 from fcmseg.batch.planning import plan
+from fcmseg.batch.source import Source
 
 FILES = [
     "{}.json",
@@ -273,7 +273,7 @@ def test_a_finished_pooled_run_is_not_fitted_again(run, monkeypatch):
     run("segment in -o out --pooled --bids")
     assert json.loads(Path("out/dataset_description.json").read_text())["GeneratedBy"]
     with monkeypatch.context() as patch:
-        patch.delattr("fcmseg.batch.sharing.fit_pooled")
+        patch.delattr("fcmseg.batch.pooling.fit_pooled")
         assert "2 up to date" in run("segment in -o out --pooled --bids").out
     picture("in/0.png", seed=7)
     assert "2 segmented" in run("segment in -o out --pooled --bids").out

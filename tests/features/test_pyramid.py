@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from fcmseg.features.multiscale import FilterBank, count_responses
 from fcmseg.features.pyramid import Pyramid, derivatives, fill_outside
+from fcmseg.lab.multiscale import FilterBank, count_responses
 
 shapes = st.tuples(st.integers(1, 7), st.integers(1, 20), st.integers(1, 20))
 spacings = st.tuples(*[st.sampled_from([1.0, 1.3, 4.0])] * 3)

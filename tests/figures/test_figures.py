@@ -116,7 +116,7 @@ def small_brain():
     inside[10:21, 30:41, 40:51] = True
     affine = np.diag([2.0, 2, 2, 1]) - 50 * np.eye(4, k=3)
     result = handmade(data, [20, 50, 80], inside, affine=affine, spacing=(2, 2, 2), unit="mm")
-    return replace(result, class_names=("WM", "GM", "CSF"))
+    return replace(result, class_names=(names := ("WM", "GM", "CSF")), colors=label_colors(names))
 
 
 def test_a_scan_is_cropped_outlined_and_placed_in_millimeters(small_brain):

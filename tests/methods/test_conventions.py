@@ -7,7 +7,7 @@ import pytest
 
 import fcmseg
 from fcmseg.methods import METHODS
-from fcmseg.methods.base import OneImageMethod
+from fcmseg.pipeline.method import OneImageMethod
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

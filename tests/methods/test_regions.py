@@ -5,9 +5,9 @@ from scipy.io import loadmat
 from volumes import COLORS, disk_photo
 
 import fcmseg
-from fcmseg.features import superpixels
-from fcmseg.features.region_graph import Cues, RegionGraph
 from fcmseg.methods.regions import Regions
+from fcmseg.photo import superpixels
+from fcmseg.photo.region_graph import Cues, RegionGraph
 
 
 def regions(image, n_classes="auto", **options):

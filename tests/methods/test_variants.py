@@ -131,7 +131,7 @@ def test_typicalities_and_objective_follow_the_paper(name):
     "method", [PFCM(weight=0), Noise(reach=1e4), Kernel(bandwidth=1e4), IT2(spread=1)], ids=repr
 )
 def test_limit_is_fcm(method):
-    result = run(cloud(), method, 3 + method.n_outlier_classes)
+    result = run(cloud(), method, 3 + isinstance(method, Noise))
     np.testing.assert_allclose(result.memberships[:3], run(cloud(), "fcm").memberships, atol=1e-4)
 
 

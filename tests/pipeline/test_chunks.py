@@ -14,6 +14,7 @@ from fcmseg.io.store import RawFile
 from fcmseg.methods import METHODS
 from fcmseg.pipeline import sources
 from fcmseg.pipeline.chunks import planning
+from fcmseg.pipeline.method import halo_of
 from fcmseg.preprocess import smoothing
 
 da = pytest.importorskip("dask.array")
@@ -41,7 +42,7 @@ def test_labels_match_memory_for_any_chunks(volume, method, chunks, monkeypatch)
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"fcm", "spatial"}))
 def test_each_method_matches_memory_or_refuses_at_once(method):
     image = phases((70, 90))
-    if METHODS[method]().halo is None:
+    if halo_of(METHODS[method]()) is None:
         unreadable = da.from_array(image).map_blocks(lambda block: 1 / 0, meta=image)
         with pytest.raises(ValueError, match=f"'{method}' cannot run in chunks; use one of .*fcm"):
             fcmseg.segment(unreadable, method=method)

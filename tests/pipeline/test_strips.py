@@ -95,12 +95,17 @@ def test_the_memberships_are_never_whole():
         lambda result, folder: result.overlay("soft"),
         lambda result, folder: result.plot("memberships"),
         lambda result, folder: result.objects(),
-        lambda result, folder: result.save(folder),
+        lambda result, folder: result.save(folder, save="memberships"),
     ],
 )
 def test_what_needs_the_memberships_says_so(use, tmp_path):
     with pytest.raises(fcmseg.InputError, match="without memberships=False"):
         use(fcmseg.segment(picture((20, 20)), memberships=False), tmp_path)
+
+
+def test_labels_alone_can_be_saved(tmp_path):
+    saved = fcmseg.segment(picture((20, 20)), memberships=False).save(tmp_path)
+    assert {path.name for path in saved} == {"image.json", "image_labels.png", "image_overlay.png"}
 
 
 def test_labels_alone_and_then_the_other_maps_belong_together(run, tmp_path):

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from fcmseg.core.dataset import InMemory
 from fcmseg.core.images import MaskedImage
-from fcmseg.preprocess.thumbnail import Thumbnail, enlarged, window_mean, window_sum
+from fcmseg.lab.thumbnail import Thumbnail, enlarged, window_mean, window_sum
 
 
 @given(st.tuples(*[st.integers(1, 12)] * 3), st.tuples(*[st.integers(0, 9)] * 3))

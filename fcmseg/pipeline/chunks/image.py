@@ -14,15 +14,15 @@ from fcmseg.core.chunks import Chunk, ChunkGrid, Index, lifted
 from fcmseg.core.crop import bounding_box, used_slices
 from fcmseg.core.dataset import SCALE_SAMPLE_SIZE, Change, InMemory, Parts, count_distinct
 from fcmseg.core.images import MaskedImage
+from fcmseg.core.result import Result
 from fcmseg.core.steps import Step
 from fcmseg.image import Box, Image, is_gray
 from fcmseg.io.opening import open_mask
 from fcmseg.io.store import Pixels, Store, StoredImage
-from fcmseg.methods import Method
 from fcmseg.pipeline.chunks.planning import plan_chunks
 from fcmseg.pipeline.chunks.result import lazy_result
 from fcmseg.pipeline.chunks.tasks import Graph, Runner, Work
-from fcmseg.result import Segmentation
+from fcmseg.pipeline.method import Doubts, Method, halo_of
 from fcmseg.runtime.limits import spare_address_space
 from fcmseg.runtime.progress import Progress
 
@@ -54,7 +54,7 @@ class ChunkedImage(Parts):
     halo : int or None
         What those changes need. None means the windows of `grid`.
     surveyed : dict
-        The chunks' answers to each of the method's `surveys`, for as long as they hold.
+        The chunks' answers to each step's `survey`, for as long as they hold.
     """
 
     source: StoredImage
@@ -88,9 +88,10 @@ class ChunkedImage(Parts):
         corner = source.channels_last()[(slice(1),) * len(source.shape)]
         header = MaskedImage.of(Image(corner, -1, spacing=source.spacing, notes=notes))
         header = replace(header, name=source.name, color=source.color, mask_given=mask is not None)
-        grid = plan_chunks(source.store, method.halo or 0, pixel_bytes)
+        grid = plan_chunks(source.store, halo_of(method) or 0, pixel_bytes)
         image = cls(source, store, header, grid, pixel_bytes, Runner(n_threads, progress))
-        return image._counted(method.surveys if source.n_channels == 1 else ())
+        surveys = [step.survey for step in method.steps if step.survey]
+        return image._counted(surveys if source.n_channels == 1 else ())
 
     @cached_property
     def example(self) -> Any:
@@ -131,8 +132,8 @@ class ChunkedImage(Parts):
     def packed(self, reach: int | None) -> Self:
         return self
 
-    def result(self, method: Method, fitted_here: bool, **fields: Any) -> Segmentation:
-        return lazy_result(self, method, fitted_here, **fields)
+    def result(self, method: Method, doubts: Doubts, **fields: Any) -> Result:
+        return lazy_result(self, method, doubts, **fields)
 
     def grid_for(self, halo: int | None) -> ChunkGrid:
         """Return the chunks for a pass that needs this halo after all changes."""

@@ -21,17 +21,11 @@ from fcmseg.cluster.quality import Neighborhoods, Quality, edge_agreement, neare
 from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.tone import Root
 from fcmseg.core.dataset import Dataset, Parts
-from fcmseg.core.images import MaskedImage
-from fcmseg.core.steps import Step
+from fcmseg.core.images import MaskedImage, crosses, side_by_side
+from fcmseg.core.steps import SKIP, Step
 from fcmseg.filters import window_maximum
 from fcmseg.image import white_level
-from fcmseg.preprocess.thumbnail import (
-    Thumbnail,
-    crosses,
-    enlarged,
-    side_by_side,
-    window_mean,
-)
+from fcmseg.lab.thumbnail import Thumbnail, block_sums, enlarged, window_mean
 
 MODES = ("subtract", "divide")
 OBJECTS = ("bright", "dark")
@@ -71,14 +65,17 @@ class RemoveShading(Step):
     """
 
     stage, halo = "normalize", 0
+    survey = staticmethod(block_sums)
 
     mode: str
     objects: str
     width: float
     level: float
 
-    def measure(self, image: Parts) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, image: Parts) -> tuple[np.ndarray, np.ndarray] | object:
         """Return the background's brightness on the thumbnail, and its color."""
+        if self.mode not in MODES or not self.width:  # `find_shading` has not chosen yet.
+            return SKIP
         view = _View.of(image)
         background = view.background(self.objects, self.width)
         return background, view.color(background)[0]

@@ -1,27 +1,27 @@
-"""What a method is, what it is given to fit, and the registry of methods by name."""
+"""What a method is, and the registry of methods by name."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import partial
-from typing import Any, ClassVar, Self, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from fcmseg.cluster.count import Count
-from fcmseg.cluster.fitting import FitSettings, doubts, fit_centers
+from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
-from fcmseg.cluster.samples import Samples, joined
-from fcmseg.core.dataset import CORESET_SIZE, Coreset, Dataset, build_coreset, coreset_piece
+from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage, MaskedImage
+from fcmseg.core.result import Findings
 from fcmseg.core.steps import Step
-from fcmseg.errors import InputError, check_choice, check_number
+from fcmseg.errors import InputError, check_choice, check_fields, number
 from fcmseg.features.scaler import Features, FeatureScaler
+from fcmseg.pipeline.training import TrainingData
 
-T = TypeVar("T")
 State = dict[str, np.ndarray]
+Doubts = Callable[[Sequence[Any]], tuple[str, ...]]  # gives warnings from the sizes of the classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,71 +45,6 @@ class Maps:
         return cls(image, shaped(labels), shaped(memberships), {k: shaped(extra[k]) for k in extra})
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingData:
-    """The features of all pixels that a method fits its centers to."""
-
-    features: Dataset
-    scaler: FeatureScaler
-    n_classes: int
-    _built: list[Coreset] = field(default_factory=list, init=False)
-
-    @property
-    def coreset(self) -> Samples:
-        """Weighted samples that stand for all pixels: a fine histogram, or a spread of pixels."""
-        return self._coreset.samples
-
-    @property
-    def sample_size(self) -> int:
-        """The pixels that each image gives to the coreset. Many classes get more."""
-        return self.features.share(max(CORESET_SIZE, min(1024 * self.n_classes, 4 * CORESET_SIZE)))
-
-    def fit(self, rule: Rule, settings: FitSettings) -> Fit:
-        """Converge on the coreset, and then on every pixel if the rule's sums add up."""
-        exact = partial(self.sums, rule) if rule.additive and not self._coreset.exact else None
-        return fit_centers(rule, self.coreset, settings, exact)
-
-    def sums(self, rule: Rule, centers: np.ndarray) -> np.ndarray:
-        """Sweep once over every pixel."""
-        return sum(self.features.map(lambda part: rule.sums(part.samples(), centers)), np.zeros(()))
-
-    def sample(self) -> tuple[Samples, np.ndarray]:
-        """Return a weighted sample of the features, and the same pixels' values (n, channels)."""
-        count, scaler = self.sample_size, self.scaler
-
-        def draw(part: FeatureImage) -> tuple[Samples, np.ndarray]:
-            at = part.image.sample(count)
-            return part.sample_at(at), scaler.values_at(part.image, at)
-
-        features, values = zip(*self.features.map(draw), strict=True)
-        return joined(features), np.vstack(values)
-
-    def map_with_coreset(self, function: Callable[[FeatureImage], T], halo: int) -> list[T]:
-        """Call `function` on each part, and build the coreset in the same pass if it is not built.
-
-        Each pass over chunks or a folder has to denoise them again.
-        """
-        if self._built:
-            return list(self.features.map(function, halo))
-        answers, piece_of = [], partial(coreset_piece, self.sample_size)
-
-        def pieces() -> Iterator[Any]:
-            for piece, answer in self.features.map(
-                lambda part: (piece_of(part), function(part)), halo
-            ):
-                answers.append(answer)
-                yield piece
-
-        self._built.append(build_coreset(self.features, pieces(), self.n_classes))
-        return answers
-
-    @property
-    def _coreset(self) -> Coreset:
-        if not self._built:
-            self.map_with_coreset(lambda part: None, 0)
-        return self._built[0]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """A list of steps and a rule. As it stands, it has no steps and the rule of fuzzy c-means.
@@ -131,28 +66,21 @@ class Method:
         How many pixels `assign` looks beyond each pixel. None means the whole image.
     maps : mapping
         The names of its further maps, each with its value outside the mask.
-    hard : bool
-        The fuzzifier may be 1.
+    findings : type
+        The subclass of `Findings` that its results carry, with their own tables and figures.
     fits_on_sample : bool
         `fit` reads only sampled pixels, and takes no sums over all of them.
-    n_outlier_classes : int
-        This many classes take the last labels, whatever their centers.
-    former_defaults : mapping
-        The parameters that models in format 1 lack, with the values under which those were fitted.
     """
 
     name: ClassVar[str]
     maps: ClassVar[Mapping[str, float]] = {}
-    hard: ClassVar[bool] = False
+    findings: ClassVar[type[Findings]] = Findings
     fits_on_sample: ClassVar[bool] = False
-    n_outlier_classes: ClassVar[int] = 0
-    former_defaults: ClassVar[Mapping[str, Any]] = {}
 
-    m: float | None = None
+    m: float | None = number(None, above=1)
 
     def __post_init__(self) -> None:
-        if self.m is not None:
-            check_number("m", self.m, **{"at_least" if self.hard else "above": 1}, whole=False)
+        check_fields(self)
 
     @property
     def steps(self) -> Sequence[Step]:
@@ -175,47 +103,6 @@ class Method:
         labels, memberships = self.rule(fit.state).assign(features.samples(halo=True), fit.centers)
         return Maps.from_flat(features.image, labels, memberships)
 
-    # Few methods need to change what follows.
-
-    @property
-    def halo(self) -> int | None:
-        """The pixels that a chunk needs from its neighbors. None: chunks cannot be used."""
-        halos = [self.neighborhood, *(step.halo for step in self.steps)]
-        return None if None in halos else sum(filter(None, halos))
-
-    @property
-    def surveys(self) -> Sequence[Callable[[MaskedImage], Any]]:
-        """Functions that its steps are likely to `map` over an unchanged gray image, with no halo.
-
-        The first pass over chunks calls them ahead, and each then saves reading the image again.
-        """
-        return ()
-
-    @property
-    def keeps_units(self) -> bool:
-        """False if a step maps the features to others, so that centers cannot be turned back."""
-        return True
-
-    @property
-    def adapts_to_scale(self) -> bool:
-        """Whether a model also suits images whose values are on another scale."""
-        return False
-
-    @property
-    def counts_own_features(self) -> bool:
-        """Whether classes are counted after the method's own denoising, and not `spatial`'s."""
-        return not self.keeps_units
-
-    def for_job(self, n_classes: int | None, contrast: str | None, masked: bool) -> Self:
-        """Return the method for these options of a call. `masked`: every image has a mask."""
-        if contrast is not None and not masked:
-            raise InputError(f"with method {self.name!r}, contrast needs a brain mask")
-        return self
-
-    def class_names(self, fit: Fit) -> tuple[str, ...] | None:
-        """Return the names of a fit's classes, if the method knows what they are."""
-        return None
-
     def decide(
         self, images: Dataset, features: Features, n_classes: int | None
     ) -> tuple[Method, tuple[str, ...]]:
@@ -233,22 +120,15 @@ class Method:
         """Correct an automatic number of classes by what the method knows of its images."""
         return count
 
-    def doubts(self, fit: Fit, coreset: Samples) -> tuple[str, ...]:
-        """Return the reasons not to trust a fit whose centers are in label order."""
-        inliers = fit.centers[: len(fit.centers) - self.n_outlier_classes]
-        return *doubts(replace(fit, centers=inliers), self.m or 2, coreset), *fit.warnings
-
-    def cost_unit(self, length: float) -> float:
-        """Return what turns the objective into the input's units, given a feature unit's length."""
-        return length * length
-
-    def empty_classes(self, sizes: Sequence[Any]) -> tuple[str, ...]:
-        """Return a warning for each class of size 0. To find no outliers is fine."""
-        wanted = enumerate(sizes[: len(sizes) - self.n_outlier_classes], 1)
-        return tuple(f"class {label} is empty" for label, size in wanted if not size)
-
     def parameters(self) -> dict[str, Any]:
+        """Return the fields as the JSON values that a model stores."""
         return {name: np.asarray(value).tolist() for name, value in asdict(self).items()}
+
+
+def halo_of(method: Method) -> int | None:
+    """Return the pixels that a chunk needs from its neighbors, or None if chunks cannot be used."""
+    halos = [method.neighborhood, *(step.halo for step in method.steps)]
+    return None if None in halos else sum(filter(None, halos))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from fcmseg.cluster.samples import Samples
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage, MaskedImage, values_at
 from fcmseg.errors import InputError
-from fcmseg.methods.base import Maps
+from fcmseg.pipeline.method import Maps
 
 
 def marked_pixels(image: MaskedImage) -> tuple[tuple[np.ndarray, ...], np.ndarray]:

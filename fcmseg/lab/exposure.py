@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcmseg.cluster.prototypes import Prototypes
 from fcmseg.core.images import Indices, MaskedImage, to_planes
-from fcmseg.features.multiscale import Kind
+from fcmseg.lab.multiscale import Kind
+from fcmseg.lab.prototypes import Prototypes
 
 SAMPLE_SIZE = 3000  # the pixels from which an image's exposure is found
 

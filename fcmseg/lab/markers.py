@@ -9,14 +9,15 @@ import numpy as np
 
 from fcmseg.cluster.fitting import FitSettings
 from fcmseg.cluster.loop import Fit
-from fcmseg.cluster.samples import Samples
+from fcmseg.cluster.rule import Rule
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage, MaskedImage
 from fcmseg.errors import InputError
 from fcmseg.features.scaler import Features
-from fcmseg.methods.base import Maps, Method, TrainingData, register
-from fcmseg.methods.markers import marked_pixels, marked_samples
-from fcmseg.methods.spatial import Spatial
+from fcmseg.lab.spatial import Spatial
+from fcmseg.pipeline.marks import marked_pixels, marked_samples
+from fcmseg.pipeline.method import Maps, Method, State, register
+from fcmseg.pipeline.training import TrainingData
 
 _LEAST_AGREEMENT = 0.7  # of a class's marks; right strokes reached over 0.8 on lab images
 
@@ -60,9 +61,8 @@ class Markers(Method):
     def neighborhood(self) -> int | None:
         return 0 if self.learned is None else None
 
-    @property
-    def adapts_to_scale(self) -> bool:
-        return self.learned is not None
+    def rule(self, state: State) -> Rule:
+        return super().rule(state) if self.learned is None else _LearnedRule(self.m or 2.0)
 
     def decide(
         self, images: Dataset, features: Features, n_classes: int | None
@@ -73,7 +73,9 @@ class Markers(Method):
         if not found:
             raise InputError("to apply what was learned from markers, call the model's segment")
         unmarked = sorted(set(range(n_classes or 2)).difference(*(one.classes for one in found)))
-        if unmarked or features != Features() or any(one.weighted for one in found):
+        # The options of an earlier result hold what was learned, and spell out its features.
+        chosen_features = features != Features() and self.learned is None
+        if unmarked or chosen_features or any(one.weighted for one in found):
             given = "features or sample weights were given"
             why = f"class {unmarked[0] + 1} has no marks" if unmarked else given
             method, notes = Spatial(m=self.m, padding="none").decide(images, features, n_classes)
@@ -88,7 +90,13 @@ class Markers(Method):
         assert isinstance(settings.init, np.ndarray)
         marked, classes = marked_samples(data.features)
         objective = np.square(marked.x.T - settings.init[classes]).sum()
-        return Fit(settings.init, (float(objective),), converged=True)
+        doubts = tuple(
+            f"only {share:.0%} of the marks of class {number} look more like it than like another "
+            "class; check that they are right, or join the classes"
+            for number, share in enumerate(self._model().agreement, 1)
+            if share < _LEAST_AGREEMENT
+        )
+        return Fit(settings.init, (float(objective),), converged=True, warnings=doubts)
 
     def assign(self, features: FeatureImage, fit: Fit) -> Maps:
         if self.learned is None:
@@ -112,20 +120,17 @@ class Markers(Method):
             memberships *= image.mask
         return Maps(image, labels, memberships)
 
-    def doubts(self, fit: Fit, coreset: Samples) -> tuple[str, ...]:
-        if self.learned is None:
-            return super().doubts(fit, coreset)
-        return tuple(
-            f"only {share:.0%} of the marks of class {number} look more like it than like another "
-            "class; check that they are right, or join the classes"
-            for number, share in enumerate(self._model().agreement, 1)
-            if share < _LEAST_AGREEMENT
-        )
-
     def _model(self) -> Any:
-        from fcmseg.methods.marker_model import MarkerModel
+        from fcmseg.lab.marker_model import MarkerModel
 
         return MarkerModel.from_dict(self.learned)
+
+
+class _LearnedRule(Rule):
+    """The centers only describe the classes. The prototypes decide, at any exposure."""
+
+    merged_spreads = None
+    needs_scale = False
 
 
 class _Marks(NamedTuple):
@@ -140,7 +145,7 @@ def _marked_classes(image: MaskedImage) -> _Marks:
 
 
 def _learn(images: Dataset, n_channels: int) -> tuple[dict[str, Any], str]:
-    from fcmseg.methods.marker_model import choose_axes, learn_model, sample_marks
+    from fcmseg.lab.marker_model import choose_axes, learn_model, sample_marks
 
     axes, samples = None, []
     for parts in images:

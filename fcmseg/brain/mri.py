@@ -7,9 +7,10 @@ from typing import ClassVar, Self
 
 from fcmseg.brain.air import LeaveOutAir
 from fcmseg.brain.bias import CorrectBias
-from fcmseg.brain.classes import assign_tissues, fit_tissues, tissue_names
+from fcmseg.brain.classes import assign_tissues, fit_tissues
 from fcmseg.brain.contrasts import TISSUES, agree
 from fcmseg.brain.finding import FindBrain
+from fcmseg.brain.findings import Scan
 from fcmseg.brain.lesions import FindLesions
 from fcmseg.brain.subject import NO_BRAIN, UNCLEAR, contrast_shown
 from fcmseg.cluster.count import Count
@@ -18,10 +19,11 @@ from fcmseg.cluster.loop import Fit
 from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import FeatureImage
 from fcmseg.core.steps import Step
-from fcmseg.errors import InputError, check_choice, check_number
+from fcmseg.errors import InputError, choice, number
 from fcmseg.features.scaler import Features
-from fcmseg.methods.base import Maps, Method, TrainingData, register
-from fcmseg.methods.spatial import Spatial
+from fcmseg.pipeline.choosing import fit_best
+from fcmseg.pipeline.method import Maps, Method, register
+from fcmseg.pipeline.training import TrainingData
 from fcmseg.preprocess.padding import LeaveOutPadding
 from fcmseg.preprocess.smoothing import Denoise
 
@@ -54,46 +56,23 @@ class MRI(Method):
     name = "mri"
     # A field of 1 outside the mask keeps a quotient finite.
     maps: ClassVar = {"fractions": 0, "corrected": 0, "bias_field": 1, "lesions": 0}
-    former_defaults: ClassVar = {"atlas": False, "weak_fields": False}
+    findings = Scan
 
-    strength: float = 1.0
+    strength: float = number(1.0, at_least=0)
     small_classes: bool = True
     bias: bool = True
     atlas: bool = True
     weak_fields: bool = True
-    n_tissues: int | None = None
-    contrast: str | None = None
+    n_tissues: int | None = number(None, at_least=2, at_most=255, whole=True)
+    contrast: str | None = choice(None, TISSUES)
     brain_only: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("strength", self.strength, at_least=0)
-        if self.n_tissues is not None:
-            check_number("n_tissues", self.n_tissues, at_least=2, at_most=255, whole=True)
-        if self.contrast is not None:
-            check_choice("contrast", self.contrast, TISSUES)
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return (
-            *[FindBrain(self.contrast)] * self.atlas,
-            LeaveOutPadding(),
-            LeaveOutAir(self.brain_only),
-            CorrectBias(self.bias, self.n_tissues or 3, self.weak_fields),
-            FindLesions(),
-            Denoise(self.strength, thin_sheets=True),
-        )
-
-    @property
-    def counts_own_features(self) -> bool:
-        return True
-
-    def for_job(self, n_classes: int | None, contrast: str | None, masked: bool) -> Self:
-        contrast = contrast or self.contrast
-        if contrast is not None and n_classes != 3:
-            raise InputError("contrast names three tissues, so n_classes must be 3")
-        atlas, brain_only = self.atlas and n_classes == 3, self.brain_only or bool(contrast)
-        return replace(self, contrast=contrast, atlas=atlas, brain_only=brain_only)
+        steps: list[Step] = [FindBrain(self.contrast)] if self.atlas else []
+        steps += [LeaveOutPadding(), LeaveOutAir(self.brain_only)]
+        steps += [CorrectBias(self.bias, self.n_tissues or 3, self.weak_fields), FindLesions()]
+        return *steps, Denoise(self.strength, thin_sheets=True)
 
     def decide(
         self, images: Dataset, features: Features, n_classes: int | None
@@ -117,13 +96,25 @@ class MRI(Method):
     def fit(self, data: TrainingData, settings: FitSettings) -> Fit:
         if settings.n_classes == 3 and settings.anchors is None:
             return fit_tissues(self.rule({}), data.features, data.coreset, settings, self.contrast)
-        spatial = Spatial(m=self.m, small_classes=self.small_classes, tone="linear")
-        return spatial.fit(data, settings)
-
-    def class_names(self, fit: Fit) -> tuple[str, ...] | None:
-        return tissue_names(fit)
+        return fit_best(self.rule({}), data, settings, "linear", self.small_classes)
 
     def assign(self, features: FeatureImage, fit: Fit) -> Maps:
         # No vote among neighbors: cortex and sulci are sheets only a voxel or two thick.
         image, labels, memberships, fractions = assign_tissues(self.rule({}), features, fit)
         return Maps.from_flat(image, labels, memberships, fractions=fractions)
+
+
+def for_contrast(
+    method: Method, contrast: str | None, n_classes: int | None, masked: bool
+) -> Method:
+    """Return the method for a call's `contrast` and count. `masked`: every image has a mask."""
+    if isinstance(method, MRI):
+        contrast = contrast or method.contrast
+    if contrast is not None and n_classes != 3:
+        raise InputError("contrast names three tissues, so n_classes must be 3")
+    if isinstance(method, MRI):
+        atlas, brain_only = method.atlas and n_classes == 3, method.brain_only or bool(contrast)
+        return replace(method, contrast=contrast, atlas=atlas, brain_only=brain_only)
+    if contrast is not None and not masked:
+        raise InputError(f"with method {method.name!r}, contrast needs a brain mask")
+    return method

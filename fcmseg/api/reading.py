@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from fcmseg import io
+from fcmseg.api.types import ImageLike
 from fcmseg.errors import InputError
 from fcmseg.image import Image
 from fcmseg.io.frames import Time
@@ -13,7 +14,11 @@ from fcmseg.io.joining import Combine, listed
 
 
 def read_image(
-    path: Any, combine: Combine | None = None, time: Time = None, *, register: bool = False
+    path: ImageLike | Iterable[ImageLike],
+    combine: Combine | None = None,
+    time: Time = None,
+    *,
+    register: bool = False,
 ) -> Image:
     """Read an image as its file describes it: upright, rescaled, with spacing and nodata.
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fcmseg.cluster.prototypes import Prototypes, learn_prototypes
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
 from fcmseg.core.images import Indices, MaskedImage, values_at
 from fcmseg.errors import InputError
-from fcmseg.features.exposure import (
+from fcmseg.features.pyramid import Pyramid, fill_outside
+from fcmseg.lab.exposure import (
     SAMPLE_SIZE,
     Exposure,
     Levels,
@@ -21,8 +21,8 @@ from fcmseg.features.exposure import (
     match_exposure,
     smoothed_values,
 )
-from fcmseg.features.multiscale import FilterBank, count_responses
-from fcmseg.features.pyramid import Pyramid, fill_outside
+from fcmseg.lab.multiscale import FilterBank, count_responses
+from fcmseg.lab.prototypes import Prototypes, learn_prototypes
 
 # These were chosen on half of the images of scripts/markers_accuracy.py.
 _CONTRAST = 2.4  # standard deviations of the marked values; the features' unit

@@ -15,17 +15,23 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta, Struct
 
-from fcmseg import __version__
 from fcmseg.cluster.loop import Fit
 from fcmseg.errors import InputError
 from fcmseg.features.scaler import Features, FeatureScaler
 from fcmseg.methods import METHODS, Method, make_method
 from fcmseg.runtime.stored import Finite, Positive, validate
+from fcmseg.version import __version__
 
 FORMAT = "fcmseg-model"
 FORMAT_VERSION = 2
 
 _SIZES = ("eta", "cost", "width", "priors")  # The arrays of `Fit.state` that cannot be negative.
+
+# The parameters that models in format 1 lack, with the values under which those were fitted.
+_VERSION_1_DEFAULTS: dict[str, dict[str, Any]] = {
+    "spatial": {"padding": "exact", "shading": "none", "tone": "linear", "hot_pixels": True},
+    "mri": {"atlas": False, "weak_fields": False},
+}
 
 _Matrix = list[list[Finite]]
 
@@ -129,8 +135,8 @@ def decode(parsed: Any) -> dict[str, Any]:
 def _decode_method(stored: dict[str, Any], version: int) -> Method:
     parameters = dict(stored)
     name = validate(parameters.pop("name", None), str, "method.name")
-    if version == 1 and name in METHODS:
-        parameters = {**METHODS[name].former_defaults, **parameters}
+    if version == 1:
+        parameters = _VERSION_1_DEFAULTS.get(name, {}) | parameters
     # Methods check their numbers, but any text would pass for a switch that is on.
     for field in fields(METHODS.get(name, Method)):
         is_switch = version > 1 and field.type in ("bool", bool)
@@ -199,7 +205,7 @@ def _check_values(
     values: np.ndarray, method: Method, scaler: FeatureScaler, fit: Fit, edited: bool
 ) -> None:
     """Tables show `values`, but the labels come from `fit.centers`, so the two must agree."""
-    if scaler.invertible and method.keeps_units:
+    if scaler.invertible and method.rule(fit.state).keeps_units:
         with np.errstate(all="ignore"):
             implied = scaler.to_values(fit.centers)
             edited = not np.allclose(values, implied, rtol=0, atol=1e-4 * np.ptp(implied) + 1e-300)

@@ -8,31 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from fcmseg.kernels import readout
 from fcmseg.runtime.slabs import flat, map_slabs
 
-# A share of the largest membership. At m = 2, the next class reaches it a quarter of the way there.
+# Noise gives every pixel a little of every class, and a large class has enough pixels to double a
+# small one. So soft sizes cut off this share of the largest membership. At m = 2, the next class
+# reaches it a quarter of the way there.
 _TAIL = 1 / 9
 
 
 def _entropy(memberships: np.ndarray) -> np.ndarray:
     """Return one slab's normalized entropy, flattened."""
+    from fcmseg.kernels.readout import add_entropy
+
     entropy = np.zeros(memberships[0].size, np.float32)
     for u in memberships:
-        readout.add_entropy(flat(u, np.float32), entropy)
+        add_entropy(flat(u, np.float32), entropy)
     entropy *= 1 / math.log2(max(len(memberships), 2))
     return entropy.clip(0, 1, out=entropy)
-
-
-def _soft_counts(memberships: np.ndarray) -> np.ndarray:
-    """Return each class's size in pixels, with blended pixels shared out between their classes.
-
-    A plain sum would not do: noise gives every pixel a little of every class, and a large class
-    has enough pixels to double a small one. So the tails of the memberships are cut off first.
-    """
-    counts = np.zeros(len(memberships))
-    readout.add_soft_counts(memberships, _TAIL, counts)
-    return counts
 
 
 def normalized_entropy(memberships: np.ndarray) -> np.ndarray:
@@ -53,6 +45,8 @@ def class_sums(
 
     A row a class: pixels, entropy, (value - center and its square) a channel, then soft size.
     """
+    from fcmseg.kernels.readout import add_class_sums, add_soft_counts
+
     n_classes, n_channels = centers.shape
     # Measuring from the center keeps the variance exact under a large offset.
     origins = np.nan_to_num(np.array(centers, np.float64, order="C"))
@@ -62,10 +56,11 @@ def class_sums(
         if not labels[rows].any():
             return sums
         u = flat(memberships[:, rows], np.float32).reshape(n_classes, -1)
-        entropy = _entropy(u)
+        entropy, soft = _entropy(u), np.zeros(n_classes)
         values = flat(data[rows], np.float64).reshape(len(entropy), n_channels)
-        readout.add_class_sums(flat(labels[rows], np.uint8), values, entropy, origins, sums)
-        sums[:, -1] = _soft_counts(u)
+        add_class_sums(flat(labels[rows], np.uint8), values, entropy, origins, sums)
+        add_soft_counts(u, _TAIL, soft)
+        sums[:, -1] = soft
         return sums
 
     return np.sum(map_slabs(slab_sums, labels.shape), axis=0)

@@ -161,27 +161,3 @@ def _interpolated(field: np.ndarray, at: np.ndarray, axis: int) -> np.ndarray:
     below = at.astype(int)
     low, high = field.take(below, axis), field.take(below + 1, axis, mode="clip")
     return low + (high - low) * (at - below).reshape(-1, *(1,) * (2 - axis))
-
-
-def crosses(image: MaskedImage, count: int) -> np.ndarray:
-    """Return the flat indices (1 + neighbors, n) of sampled pixels and their nearest neighbors.
-
-    A pixel stands in for a neighbor that is outside the image or the mask.
-    """
-    shape, mask, at = image.shape, image.mask, image.sample(count)
-    own = np.ravel_multi_index(at, shape)
-    rows = [own]
-    for axis in (axis for axis in range(3) if image.whole_shape[axis] > 1 or axis == 2):
-        stride = math.prod(shape[axis + 1 :])
-        rows += [own - stride * (at[axis] > 0), own + stride * (at[axis] < shape[axis] - 1)]
-    flat = np.array(rows)
-    return flat if mask is None else np.where(mask.ravel()[flat], flat, own)
-
-
-def side_by_side(pieces: Sequence[np.ndarray]) -> np.ndarray:
-    """Join values (..., 1 + neighbors, n) at the `crosses` of several images.
-
-    Where a flat image is pooled with a volume, its pixels stand in for the neighbors that it lacks.
-    """
-    rows = np.arange(max(piece.shape[-2] for piece in pieces))
-    return np.concatenate([one[..., rows * (rows < one.shape[-2]), :] for one in pieces], axis=-1)

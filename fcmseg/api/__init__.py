@@ -1,0 +1,1 @@
+"""The public calls and what they return. This layer chooses a recipe for each job."""

@@ -1,0 +1,1 @@
+"""The recipes for lab images: `spatial`, with its shading correction, and `markers`."""

@@ -1,0 +1,1 @@
+"""The recipe for photos: `regions`, which merges and clusters superpixels."""
