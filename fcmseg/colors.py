@@ -1,7 +1,5 @@
 """The color of each label, the same in every picture and file."""
 
-from __future__ import annotations
-
 import colorsys
 import functools
 

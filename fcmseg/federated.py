@@ -4,8 +4,6 @@ Each round, every site calls `site_sums` and sends the result as JSON. A coordin
 `combine`, and sends the model back. The sums add up, so the centers are those of the pooled data.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

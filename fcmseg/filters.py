@@ -1,6 +1,4 @@
-"""Separable filters on all threads. They give SciPy's results, several times as fast."""
-
-from __future__ import annotations
+"""Filters and interpolation on all threads. They give SciPy's results, several times as fast."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +11,7 @@ from fcmseg.runtime.slabs import spans
 from fcmseg.runtime.threads import in_parallel, parallel_map
 
 _TASK_VALUES = 2**17
+POINTS_A_TASK = 2**13
 
 Edge = Literal["symmetric", "edge"]  # np.pad's names for SciPy's "reflect" and "nearest"
 
@@ -78,3 +77,38 @@ def distance_transform(mask: np.ndarray, spacing: Sequence[float]) -> np.ndarray
 def _lines(array: np.ndarray, axis: int) -> np.ndarray:
     """Return the array as (before, axis, after)."""
     return array.reshape(math.prod(array.shape[:axis]), array.shape[axis], -1)
+
+
+def interpolate(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Interpolate a volume, or a stack of them, at fractional indices (3, ...)."""
+    from fcmseg.kernels.interpolation import interpolate_points
+
+    if is_transposed(values):
+        return interpolate(values.T, indices[::-1])
+    volumes, points = as_stack(values), as_floats(indices).reshape(3, -1)
+    out = np.empty((len(volumes), points.shape[1]), np.float32)
+    in_parallel(partial(interpolate_points, volumes, points, out), out.shape[1], POINTS_A_TASK)
+    return out.reshape(values.shape[:-3] + indices.shape[1:])
+
+
+def is_transposed(values: np.ndarray) -> bool:
+    """Tell whether the first axis runs fastest, as in a NIfTI file. Reordering that is slow."""
+    return values.ndim == 3 and abs(values.strides[0]) < abs(values.strides[2])
+
+
+def as_stack(values: np.ndarray) -> np.ndarray:
+    """Return one volume or several in the kernels' layout: float32, (maps, Z, Y, X)."""
+    return as_floats(values).reshape(-1, *values.shape[-3:])
+
+
+def as_floats(values: np.ndarray) -> np.ndarray:
+    return np.require(values, np.float32, ["C", "W"])
+
+
+def blur(planes: np.ndarray, inside: np.ndarray | None, sigma: float) -> np.ndarray:
+    """Smooth (..., Z, Y, X) along its spatial axes. Values outside the mask are not meaningful."""
+    sigmas = [0.0] * (planes.ndim - 3) + [sigma] * 3
+    if inside is None:
+        return gaussian(planes, sigmas, 3)
+    support = np.maximum(blur(inside.astype(np.float32), None, sigma), 1e-12)
+    return blur(np.where(inside, planes, 0), None, sigma) / support

@@ -1,7 +1,5 @@
 """Pixels together with what their source says about them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from enum import Enum
@@ -14,6 +12,8 @@ import numpy as np
 Family = Literal["array", "picture", "tiff", "medical", "zarr"]
 
 Box = tuple[slice, ...]
+
+LUMA = (0.2126, 0.7152, 0.0722)  # the share of red, green and blue in brightness
 
 # Each usual white level, and how far noise or resampling may overshoot it in floats. A photo of
 # the next level is never that dark.

@@ -25,15 +25,21 @@ NUCLEI = "stardist/data/images/img2d.tif"
 
 
 def save_head(folder):
-    """Reduce the head to 1.5 mm and crop its empty margin. FreeSurfer's mask is its truth."""
-    scan, mask = (nib.load(folder / f"{name}.nii.gz") for name in ("t1", "freesurfer_mask"))
-    head = Volume(np.asarray(scan.dataobj), scan.affine).reduced(1.5)
-    brain = Volume(np.asarray(mask.dataobj), mask.affine).on_grid(head)
+    """Reduce the head to 1.5 mm and crop its empty margin, with its mask and its tissues."""
+    images = (nib.load(folder / f"{n}.nii.gz") for n in ("t1", "freesurfer_mask", "fmriprep_dseg"))
+    scan, mask, tissues = (Volume(np.asarray(image.dataobj), image.affine) for image in images)
+    head = scan.reduced(1.5)
+    # fMRIPrep numbers GM, WM and CSF from 1. The truth has a T1's order.
+    shares = tissues.with_values(np.stack([tissues.values == label for label in (0, 3, 1, 2)]))
     box = tuple(slice(at.min(), at.max() + 1) for at in np.nonzero(head.values > 10))
-    for values, path in ((head.values, FOLDER), (brain, FOLDER / "truth")):
+    for path, values in {
+        "head_t1.nii.gz": head.values,
+        "truth/head_t1.nii.gz": mask.on_grid(head),
+        "truth/head_tissues.nii.gz": shares.on_grid(head).argmax(axis=0),
+    }.items():
         image = nib.Nifti1Image(values.round().astype(np.uint8), head.affine).slicer[box]
         image.header.set_xyzt_units("mm")
-        nib.save(nib.as_closest_canonical(image), path / "head_t1.nii.gz")
+        nib.save(nib.as_closest_canonical(image), FOLDER / path)
 
 
 def main():

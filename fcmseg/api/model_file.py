@@ -4,8 +4,6 @@ To store another field, add it to a struct below with a default for older files,
 to `decode`. Parameters of methods and of `Features` need nothing here: their classes check them.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager

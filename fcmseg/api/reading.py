@@ -1,7 +1,5 @@
 """`read_image`, with the alignment of scans that `io/` cannot know of."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

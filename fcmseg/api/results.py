@@ -18,13 +18,12 @@ from fcmseg.core.result import Findings, NotKept, Result, copy_as
 from fcmseg.errors import InputError, warn
 from fcmseg.image import AUTO
 from fcmseg.outputs.disk import atomic
-from fcmseg.outputs.record import to_json
 from fcmseg.pipeline import stages
 from fcmseg.pipeline.classes import Classes
 from fcmseg.pipeline.method import Method, OneImageMethod
 from fcmseg.pipeline.sources import Input
 from fcmseg.runtime.progress import Progress
-from fcmseg.runtime.stored import parse
+from fcmseg.runtime.stored import parse, to_json
 from fcmseg.runtime.threads import reporting, using_threads
 
 if TYPE_CHECKING:

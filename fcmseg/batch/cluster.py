@@ -1,7 +1,5 @@
 """Spreads a batch over the workers of a Dask cluster, a file a task."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Generator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Turns the paths on a command line into the images to segment."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter, defaultdict
@@ -279,8 +277,9 @@ def _dicom_sources(files: list[Path], group: _Group, found: Found) -> list[Sourc
     whole += [paths[0] for paths in series.values() if len(paths) == 1]
     volumes = {key: paths for key, paths in series.items() if len(paths) > 1}
     # A damaged file may be the last slice of any series here, and its loss would leave no gap.
-    return [Source.of_file(path, group.subfolder) for path in whole + damaged * (not volumes)] + [
-        _of_folder(paths + damaged, group, f"_series{number}" * (len(volumes) > 1))
+    files = whole if volumes else whole + damaged
+    return [Source.of_file(path, group.subfolder) for path in files] + [
+        _of_folder(paths + damaged, group, f"_series{number}" if len(volumes) > 1 else "")
         for (_, number), paths in volumes.items()
     ]
 

@@ -3,8 +3,6 @@
 The table and the report are built from it, so they cover every run. Hold `lock` to change it.
 """
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
@@ -18,8 +16,8 @@ from fcmseg.errors import InputError
 from fcmseg.outputs.disk import atomic, locked
 from fcmseg.outputs.identity import digest, real
 from fcmseg.outputs.names import thumbnail_of
-from fcmseg.outputs.record import read_record, to_json
-from fcmseg.runtime.stored import parse, validate
+from fcmseg.outputs.record import read_record
+from fcmseg.runtime.stored import parse, to_json, validate
 
 
 class Entry(msgspec.Struct):

@@ -1,7 +1,5 @@
 """Recognizes masks and label maps that lie among the images, such as x_mask.png beside x.png."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

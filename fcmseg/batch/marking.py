@@ -1,7 +1,5 @@
 """Decides which image each file of markers was painted on."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What became of each input. Figures stay in the records on disk, so memory does not grow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal

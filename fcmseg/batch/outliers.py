@@ -6,8 +6,6 @@ modified z-score (Iglewicz and Hoaglin, How to Detect and Handle Outliers, 1993)
 center and on the log odds of its share.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -78,7 +76,7 @@ def _by_center(group: list[Saved]) -> Iterator[tuple[Saved, float, str]]:
         k = int(np.argmax(distances))
         channel = np.argmax(np.abs(scaled[i, k] - usual[k]))
         name = group[i].record["classes"][k]["name"]
-        where = f" in channel {channel + 1}" * (centers.shape[-1] > 1)
+        where = f" in channel {channel + 1}" if centers.shape[-1] > 1 else ""
         found, expected = centers[i, k, channel], typical[k, channel]
         text = f"the center of {name} is {found:.3g}{where}, but about {expected:.3g} in the others"
         yield group[i], float(distances[k]), text

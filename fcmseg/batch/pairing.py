@@ -1,7 +1,5 @@
 """Pairs the label files in a folder with their truths, for `fcmseg evaluate`."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace

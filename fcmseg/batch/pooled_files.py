@@ -1,7 +1,5 @@
 """The pooled models in an output folder. One is replaced only when no labels come from it."""
 
-from __future__ import annotations
-
 from itertools import count
 from pathlib import Path
 
@@ -25,7 +23,7 @@ def save_pooled(output: Path, content: bytes, index: Index) -> Path:
     """Write a model as pooled_model.json, or with a number if other labels need that file."""
     if path := pooled_models(output).get(checksum_of([content])):
         return path
-    names = (f"pooled_model{f'_{number}' * (number > 1)}.json" for number in count(1))
+    names = ("pooled_model.json" if n == 1 else f"pooled_model_{n}.json" for n in count(1))
     paths, used = (unclaimed(output / name, is_model) for name in names), _in_use(output, index)
     path = next(path for path in paths if not path.exists() or checksum([path]) not in used)
     with sparing_edits(path) as stream:

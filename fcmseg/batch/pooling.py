@@ -1,7 +1,5 @@
 """The model that all jobs of a run share: one that the user gave, or a fit to all inputs."""
 
-from __future__ import annotations
-
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,8 +17,8 @@ from fcmseg.errors import InputError
 from fcmseg.io import read_labels
 from fcmseg.outputs.disk import checksum, checksum_of
 from fcmseg.outputs.identity import digest
-from fcmseg.outputs.record import to_json
 from fcmseg.runtime.messages import one_line
+from fcmseg.runtime.stored import to_json
 
 # What one input can raise without being a fault of ours.
 INPUT_ERRORS = (ValueError, OSError, MemoryError)

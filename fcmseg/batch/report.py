@@ -1,7 +1,5 @@
 """report.html: one self-contained page to check a folder on, with the doubtful results first."""
 
-from __future__ import annotations
-
 import os
 from base64 import b64encode
 from functools import partial

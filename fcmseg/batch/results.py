@@ -1,7 +1,5 @@
 """The results in an output folder, read from their records for the table and the report."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path

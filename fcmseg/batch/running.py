@@ -1,7 +1,5 @@
 """Runs the jobs of a batch, so that a bad file costs only itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing

@@ -1,7 +1,5 @@
 """Scores a folder of labels against their truths."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

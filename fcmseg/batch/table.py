@@ -1,7 +1,5 @@
 """The tables of a folder: summary.csv, objects.csv, and those of the recipes."""
 
-from __future__ import annotations
-
 import csv
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,8 +25,12 @@ def write_table(results: list[Saved], models: dict[str, Path], folder: Path) -> 
     endings = [f"_{i + 1}" for i in range(n_channels)] if n_channels > 1 else [""]
     columns = [*_FIRST, *(key + ending for key in _PER_CHANNEL for ending in endings), *_LAST]
     kinds = [kind for result in results for kind in result.record.get("objects", ())]
-    columns += ["objects"] * bool(kinds) + ["objects_of"] * any(k["classes"][1:] for k in kinds)
-    columns += ["frame"] * any("frame" in result.record["input"] for result in results)
+    needed = {
+        "objects": bool(kinds),
+        "objects_of": any(len(kind["classes"]) > 1 for kind in kinds),
+        "frame": any("frame" in result.record["input"] for result in results),
+    }
+    columns += [column for column in needed if needed[column]]
     rows = (row for result in results for row in _rows(result, models, endings))
     return _write(_ours(folder / "summary.csv", columns), columns, rows)
 
@@ -101,7 +103,7 @@ def write_objects(results: list[Saved], folder: Path) -> Path | None:
 
 
 @contextmanager
-def _reader(path: Path) -> Iterator[csv.DictReader[str]]:
+def _reader(path: Path) -> Iterator["csv.DictReader[str]"]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
         yield csv.DictReader(text)
 

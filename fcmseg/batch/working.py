@@ -1,7 +1,5 @@
 """Segments one input and saves its outputs, unless they are up to date."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -14,7 +14,8 @@ from functools import partial
 
 import numpy as np
 
-from fcmseg.brain.volume import Volume, as_stack, transformed
+from fcmseg.brain.volume import Volume, transformed
+from fcmseg.filters import as_stack
 from fcmseg.runtime.threads import in_parallel, parallel_map
 
 _UNIT = np.eye(4)
@@ -26,8 +27,10 @@ _MOTIONS = np.array(
     + [np.outer(_UNIT[i], _UNIT[i]) for i in range(3)]
     + [np.outer(_UNIT[j], _UNIT[i]) + np.outer(_UNIT[i], _UNIT[j]) for i, j in _PAIRS]
 )
-_VALUE = np.eye(13)[12]
+_VALUE = np.eye(13)[-1]
 _MAX_STEPS = 30
+# The rows of `_moments`, after the 12 slopes.
+_SCAN, _ONE, _REGRESSORS = 12, 13, slice(14, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,20 +105,19 @@ def refine(
     to_design = np.vstack([np.c_[motions[:, :3].reshape(-1, 12), np.zeros(len(motions))], _VALUE])
     for _ in range(_MAX_STEPS):
         moments, seen = _moments(scan, model, to_index @ transform)
-        if len(seen) > 10 * (count := moments[13, 13]):
+        if len(seen) > 10 * (count := moments[_ONE, _ONE]):
             break
+        target = moments[_REGRESSORS, _SCAN]
         # The template is the regressors' mix that comes closest to the values.
-        mix = np.linalg.lstsq(moments[14:, 14:], moments[14:, 12], rcond=1e-10)[0]
-        centered = moments[:13] - np.outer(moments[:13, 13], moments[13]) / count
+        mix = np.linalg.lstsq(moments[_REGRESSORS, _REGRESSORS], target, rcond=1e-10)[0]
+        centered = moments[:_ONE] - np.outer(moments[:_ONE, _ONE], moments[_ONE]) / count
         # It is fitted by gain * (values + slopes @ step), which is linear in gain * step.
-        normal, right = (
-            to_design @ centered[:, :13] @ to_design.T,
-            to_design @ centered[:, 14:] @ mix,
-        )
+        normal = to_design @ centered[:, :_ONE] @ to_design.T
+        right = to_design @ centered[:, _REGRESSORS] @ mix
         if stiffness is not None:
             strain = (transform[:3, :3].T @ transform[:3, :3] / size**2 - np.eye(3)) / 2
             prior = np.c_[np.eye(12)[6:], [*strain.diagonal(), *(strain[pair] for pair in _PAIRS)]]
-            misfit = moments[12, 12] - mix @ moments[14:, 12]
+            misfit = moments[_SCAN, _SCAN] - mix @ target
             normal += stiffness * misfit * prior.T @ prior
         solution = np.linalg.lstsq(normal, right, rcond=1e-12)[0]
         if not solution[-1] > 0:
@@ -141,5 +143,5 @@ def _moments(scan: Volume, model: PointModel, matrix: np.ndarray) -> tuple[np.nd
     terms = np.empty((14 + len(model.regressors), points.shape[1]))
     task = partial(affine_terms, as_stack(scan.values), matrix, points, terms)
     in_parallel(task, points.shape[1], 2**11)
-    np.multiply(model.regressors, terms[13], out=terms[14:])
-    return terms @ terms.T, terms[13]
+    np.multiply(model.regressors, terms[_ONE], out=terms[_REGRESSORS])
+    return terms @ terms.T, terms[_ONE]

@@ -1,7 +1,5 @@
 """The step for an MR scan that has no atlas: it leaves out the air, and notices a skull."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,8 +25,7 @@ class LeaveOutAir(Step):
             return part
         if (air := find_air(part, self.brain_only)) is not None:
             part = part.without(air, "left out the air around the subject")
-        if (fringe := find_fringe(part)) is not None:
-            part = part.without(fringe, "left out a fringe that fades into the background")
+        part = without_fringe(part)
         if self.brain_only and has_skull(part):
             raise InputError(
                 f"{part.name}: the scan still has its skull, so its classes are not CSF, GM and "
@@ -74,7 +71,13 @@ def _surrounds(image: MaskedImage, limit: float) -> bool:
     return bool(np.mean([(face < limit).mean() > 0.6 for face in faces]) > 0.6)
 
 
-def find_fringe(image: MaskedImage) -> np.ndarray | None:
+def without_fringe(image: MaskedImage) -> MaskedImage:
+    if (fringe := _find_fringe(image)) is None:
+        return image
+    return image.without(fringe, "left out a fringe that fades into the background")
+
+
+def _find_fringe(image: MaskedImage) -> np.ndarray | None:
     """What resampling a stripped scan has blended with the zeros around it."""
     values = np.abs(image.data[image.sample(2**14)].astype(np.float64)).max(axis=1)
     values = values[values > 0]  # An enclosed zero is a hole, and no blend.

@@ -1,7 +1,5 @@
 """Rigid registration between two scans of one head, of any two contrasts."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The ICBM152 2009c atlas at 2 mm (Fonov et al., NeuroImage 54(1), 2011). See data/NOTICE."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files

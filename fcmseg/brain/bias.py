@@ -1,7 +1,5 @@
 """Divides out the smooth gain of an MR scan: value = field x tissue value + noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reasons to doubt that a scan's classes are the tissues of an adult's whole brain."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fcmseg.brain.atlas import CSF, GM, WM, reduced_layers
@@ -12,7 +10,7 @@ from fcmseg.brain.volume import Volume
 _BRAIN_ML = 850, 2200
 _GRAY_SHARE = 0.40, 0.75  # of GM and WM together
 _MOST_SPREAD = 0.5  # of GM, as a share of its distance from WM
-GOOD_FIT = 0.2
+_GOOD_FIT = 0.2
 _MOST_UNSEEN = 0.03
 
 
@@ -20,7 +18,7 @@ def doubts_of_placement(scan: Volume, placement: Placement) -> tuple[str, ...]:
     """Check that the atlas fits well, at an adult's size, and that the scan holds all of it."""
     depth = reduced_layers(4, 2)[1].moved(placement.transform)
     inside, doubts = depth.values > 0, []
-    if placement.fit < GOOD_FIT:
+    if placement.fit < _GOOD_FIT:
         doubts.append(
             f"the scan fits the atlas poorly (fit {placement.fit:.2f}); look at the overlay"
         )

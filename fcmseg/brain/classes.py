@@ -4,8 +4,6 @@ Where the classes are tissues, `Fit.state["tissue"]` holds each one's index in `
 the atlas gave the centers, `Fit.state["spread"]` holds GM's spread, once for each class.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fcmseg.brain.affine import regress
-from fcmseg.brain.atlas import CENTER, CSF, GM, WM, reduced_layers
-from fcmseg.brain.registration import Priors, Registration
+from fcmseg.brain.atlas import CENTER, CSF, WM, reduced_layers
+from fcmseg.brain.registration import Registration
 from fcmseg.brain.tissues import rough_levels
 from fcmseg.brain.volume import Volume, transformed
 from fcmseg.image import Image
@@ -20,8 +20,13 @@ TISSUES = {
 
 def find_contrast(registration: Registration, scan: Volume, air: float) -> str | None:
     """Name a brain scan's contrast from the brightness of the atlas's tissues in it."""
-    values, priors, in_atlas = _interior(registration, scan)
-    values = values - air
+    depth = reduced_layers(4, 2)[1]
+    in_atlas = depth.positions(depth.values > 6)
+    points = transformed(registration.placement.transform, in_atlas)
+    values = scan.cropped(scan.box_around(points)).at(points)  # A whole head is slow to convert.
+    seen = scan.covers(points) & np.isfinite(values)
+    values, in_atlas = values[seen] - air, in_atlas[:, seen]
+    priors = registration.priors(points[:, seen])
     csf, gm, _ = rough_levels(values, priors)
     # GM and WM may differ less than shading, sulci and lesions do, so those are set aside.
     tissue = (priors.nuclei < 0.1) & (
@@ -33,24 +38,6 @@ def find_contrast(registration: Registration, scan: Volume, air: float) -> str |
     if csf > gm:  # Narrow ventricles hold little pure CSF, and only that tells a T2 from a PD.
         csf = priors.samples_of(CSF, values).quantiles([0.85]).item()
     return contrast_of(csf, gm, gm + step)
-
-
-def tissues_differ(registration: Registration, scan: Volume) -> bool:
-    """Tell whether CSF or WM lies further from GM than GM's interquartile range is wide."""
-    values, priors, _ = _interior(registration, scan)
-    levels = rough_levels(values, priors)
-    width = np.ptp(priors.samples_of(GM, values).quantiles([0.25, 0.75]))
-    return bool(np.abs(levels - levels[GM]).max() > width)
-
-
-def _interior(registration: Registration, scan: Volume) -> tuple[np.ndarray, Priors, np.ndarray]:
-    """Return values from well inside the brain, with their priors and places in the atlas."""
-    depth = reduced_layers(4, 2)[1]
-    in_atlas = depth.positions(depth.values > 6)
-    points = transformed(registration.placement.transform, in_atlas)
-    values = scan.cropped(scan.box_around(points)).at(points)  # A whole head is slow to convert.
-    seen = scan.covers(points) & np.isfinite(values)
-    return values[seen], registration.priors(points[:, seen]), in_atlas[:, seen]
 
 
 def contrast_of(csf: float, gm: float, wm: float) -> str | None:

@@ -6,8 +6,6 @@ estimates how deep the point lies. A second one corrects the first. Both were tr
 heads of random contrast, by scripts/make_brain_border.py.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache

@@ -1,7 +1,5 @@
 """Fits a bias field as Legendre polynomials, with the atlas's help or without it."""
 
-from __future__ import annotations
-
 from itertools import product
 
 import numpy as np

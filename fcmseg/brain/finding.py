@@ -1,17 +1,15 @@
 """The step that registers the atlas, tells the contrast, and strips the skull."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from hashlib import blake2b
 
 import numpy as np
 
-from fcmseg.brain.air import find_fringe
+from fcmseg.brain.air import without_fringe
 from fcmseg.brain.atlas import reduced_layers
-from fcmseg.brain.checks import GOOD_FIT, doubts_of_placement
-from fcmseg.brain.contrasts import agree, find_contrast, tissues_differ
+from fcmseg.brain.checks import doubts_of_placement
+from fcmseg.brain.contrasts import agree, find_contrast
 from fcmseg.brain.extraction import find_border
 from fcmseg.brain.placement import MIN_FIT, MIN_SKULL_FIT, Placement, place_atlas, place_by_skull
 from fcmseg.brain.registration import Registration, register_atlas, undeformed
@@ -90,17 +88,17 @@ class FindBrain(Step):
         ranges = np.array([_value_range(grid_of(part, c), empty) for c in range(part.n_channels)])
         search = self._remembered(_working_copy(grid_of(part), empty, *ranges[0].tolist()))
         fit = f"fit {search.placement.fit:.2f}"
-        if search.placement.fit >= MIN_FIT and (
-            search.placement.fit >= GOOD_FIT or tissues_differ(search.registration, grid_of(part))
-        ):
+        if search.placement.fit >= MIN_FIT:
             return self._with_tissues(part, search, empty, ranges[:, 0])
         if part.mask_given or search.by_skull is None:
             return self._without_atlas(part, f"it does not fit the brain atlas ({fit})")
         doubt = (
             f"this is a head, but its tissues do not fit the atlas ({fit}), as with heavy noise or "
-            "damaged values. The brain mask follows only bone and skin, and the classes cannot be "
-            "trusted as tissues" + "; nor could the contrast be checked" * bool(self.contrast)
+            "a large mass. The brain mask follows only bone and skin, and the classes cannot be "
+            "trusted as tissues"
         )
+        if self.contrast:
+            doubt += "; nor could the contrast be checked"
         return _without_tissues(_inside(part, search.by_skull), doubt)
 
     def _remembered(self, scan: Volume) -> _Search:
@@ -129,7 +127,9 @@ class FindBrain(Step):
         )
         head = Head(registration, contrasts, air)
         if not part.mask_given and _is_stripped(scan, empty, registration):
-            part = _without_surroundings(part, empty)
+            part = without_fringe(
+                part.without(reaching_border(empty), "the brain is stripped already")
+            )
         elif not part.mask_given:
             part, head = _inside(part, search.border), replace(head, border=search.border)
         if contrasts[0] is None:
@@ -237,13 +237,6 @@ def _is_stripped(scan: Volume, empty: np.ndarray, registration: Registration) ->
     return bool(
         np.count_nonzero(empty) > 0.1 * empty.size and _layer_share(lit, registration, _SCALP) < 0.2
     )
-
-
-def _without_surroundings(image: MaskedImage, empty: np.ndarray) -> MaskedImage:
-    image = image.without(reaching_border(empty), "the brain is stripped already")
-    if (fringe := find_fringe(image)) is not None:
-        image = image.without(fringe, "left out a fringe that fades into the background")
-    return image
 
 
 def _inside(image: MaskedImage, border: Volume) -> MaskedImage:

@@ -4,8 +4,6 @@ This follows the idea of Schmidt et al. (NeuroImage 59(4), 2012): outliers of th
 intensity are seeds where the atlas expects white matter, and lesions grow from them.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MR volumes: the brain, its bias field, centers at pure tissue, and partial-volume fractions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 

@@ -3,8 +3,6 @@
 The tissues decide where they can. If they cannot be told apart, the skull does.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -22,7 +20,7 @@ from fcmseg.runtime.threads import parallel_map
 _SIZES, _PITCHES = (0.72, 0.85, 0.97), (-20, 0, 20, 40)
 # Real brains had a fit of 0.23 to 0.7. Necks and random objects reached 0.08.
 MIN_FIT = 0.14
-# Real heads with damaged values had a skull fit of 0.24 or more. Necks, made knees and phantoms
+# Real heads had a skull fit of 0.24 or more. Necks, made knees and phantoms
 # with a dark shell reached 0.03.
 MIN_SKULL_FIT = 0.08
 

@@ -10,8 +10,9 @@ import numpy as np
 from fcmseg.brain.affine import regress
 from fcmseg.brain.atlas import CENTER, load_atlas, reduced_layers
 from fcmseg.brain.placement import Placement, clipped
-from fcmseg.brain.volume import Volume, blurred, interpolate, transformed
+from fcmseg.brain.volume import Volume, blurred, transformed
 from fcmseg.cluster.samples import Samples
+from fcmseg.filters import interpolate
 from fcmseg.runtime.slabs import spans
 from fcmseg.runtime.threads import in_parallel, parallel_map
 

@@ -1,7 +1,5 @@
 """What is known of the brain in one scan, as the steps hand it on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

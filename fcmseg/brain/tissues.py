@@ -6,8 +6,6 @@ midway between their pure values, so those values are the centers here. They are
 quantiles, which vessels, fat, contrast agent and lesions do not move.
 """
 
-from __future__ import annotations
-
 from itertools import product
 from typing import NamedTuple
 
@@ -98,7 +96,8 @@ def position(x: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
 def purified(centers: np.ndarray, voxels: Voxels) -> np.ndarray:
     """Move three of FCM's centers to pure tissue, where there is no atlas.
 
-    The smaller of the two outer classes is taken for CSF. Each round sheds more mixed voxels.
+    The smaller of the two outer classes is taken for CSF. Each round keeps the voxels that are
+    nearest to the last centers, so fewer of them mix two tissues.
     """
     centers = _with_dark_csf(centers[np.argsort(centers[:, 0])], voxels)
     for _ in range(10):

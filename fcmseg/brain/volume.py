@@ -10,11 +10,11 @@ from itertools import product
 
 import numpy as np
 
+from fcmseg.filters import POINTS_A_TASK, as_floats, as_stack, interpolate, is_transposed
 from fcmseg.image import Box
 from fcmseg.runtime.slabs import spans
 from fcmseg.runtime.threads import in_parallel, parallel_map
 
-_POINTS_A_TASK = 2**13
 _SLAB_VOXELS = 2**17
 
 
@@ -85,7 +85,7 @@ class Volume:
         out = np.empty(self.values.shape[:-3] + grid.shape, np.float32)
         volumes = as_stack(self.values)
         task = partial(interpolate_grid, volumes, matrix, grid.shape, out.reshape(len(volumes), -1))
-        in_parallel(task, grid.shape[0], 1 + _POINTS_A_TASK // math.prod(grid.shape[1:]))
+        in_parallel(task, grid.shape[0], 1 + POINTS_A_TASK // math.prod(grid.shape[1:]))
         return out
 
     def field_of_view(self, grid: Volume) -> np.ndarray:
@@ -122,18 +122,6 @@ def transformed(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
     return transform[:3, :3] @ points + transform[:3, 3:]
 
 
-def interpolate(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Interpolate a volume, or a stack of them, at fractional indices (3, ...)."""
-    from fcmseg.kernels.interpolation import interpolate_points
-
-    if _is_transposed(values):
-        return interpolate(values.T, indices[::-1])
-    volumes, points = as_stack(values), _as_floats(indices).reshape(3, -1)
-    out = np.empty((len(volumes), points.shape[1]), np.float32)
-    in_parallel(partial(interpolate_points, volumes, points, out), out.shape[1], _POINTS_A_TASK)
-    return out.reshape(values.shape[:-3] + indices.shape[1:])
-
-
 def blurred(values: np.ndarray, sigma: float) -> np.ndarray:
     """Blur the last three axes by a Gaussian of `sigma` voxels."""
     return separable(values, [_blur_matrix(size, sigma) for size in values.shape[-3:]])
@@ -157,7 +145,7 @@ def separable(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
 
     On grids of about a hundred voxels a side, this is several times faster than a convolution.
     """
-    if _is_transposed(values):
+    if is_transposed(values):
         return np.ascontiguousarray(separable(values.T, matrices[::-1]).T)
     volumes, (first, second, third) = values.reshape(-1, *values.shape[-3:]), matrices
     out = np.empty((len(volumes), *map(len, matrices)), np.float32)
@@ -166,24 +154,10 @@ def separable(values: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
         volume, rows = volumes[task[0]], first[task[1]]
         used = np.flatnonzero(rows.any(axis=0))
         band = slice(used[0], used[-1] + 1)
-        slab = rows[:, band] @ _as_floats(volume[band]).reshape(band.stop - band.start, -1)
+        slab = rows[:, band] @ as_floats(volume[band]).reshape(band.stop - band.start, -1)
         slab = second @ slab.reshape(len(rows), *volume.shape[1:])
         np.matmul(slab.reshape(-1, slab.shape[-1]), third.T, out=out[task].reshape(-1, len(third)))
 
     step = min(max(_SLAB_VOXELS // math.prod(volumes.shape[2:]), 8), -(-len(first) // 2))
     parallel_map(multiply, product(range(len(volumes)), spans(len(first), step)))
     return out.reshape(values.shape[:-3] + out.shape[1:])
-
-
-def _is_transposed(values: np.ndarray) -> bool:
-    """Tell whether the first axis runs fastest, as in a NIfTI file. Reordering that is slow."""
-    return values.ndim == 3 and abs(values.strides[0]) < abs(values.strides[2])
-
-
-def as_stack(values: np.ndarray) -> np.ndarray:
-    """Return one volume or several in the kernels' layout: float32, (maps, Z, Y, X)."""
-    return _as_floats(values).reshape(-1, *values.shape[-3:])
-
-
-def _as_floats(values: np.ndarray) -> np.ndarray:
-    return np.require(values, np.float32, ["C", "W"])

@@ -1,7 +1,5 @@
 """The `fcmseg` command. It parses and prints, and imports the rest only once a command runs."""
 
-from __future__ import annotations
-
 import io
 import logging
 import sys

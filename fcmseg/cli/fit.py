@@ -1,7 +1,5 @@
 """`fcmseg fit`."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import Any

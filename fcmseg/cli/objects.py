@@ -1,7 +1,5 @@
 """The options of `fcmseg segment` that find and measure objects."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

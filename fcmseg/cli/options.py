@@ -1,7 +1,5 @@
 """The options that several commands share, and their translation for the library."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Sequence

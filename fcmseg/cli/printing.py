@@ -1,7 +1,5 @@
 """What the commands print. Users' text is never read as markup or as control codes."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -18,7 +16,7 @@ def complain(text: str, kind: str = "error") -> None:
 
 
 def print_json(value: Any) -> None:
-    from fcmseg.outputs.record import to_json
+    from fcmseg.runtime.stored import to_json
 
     print(to_json(value))
 

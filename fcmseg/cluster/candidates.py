@@ -6,8 +6,6 @@ differ in the samples' weights (as they are, without far outliers, or with the d
 and in the scale (linear or a root). No step draws random numbers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,9 +26,7 @@ _FLATTEST = 0.25  # the power of the density in the last candidate
 OUTLIERS = 0.02  # the largest share of the samples that may be taken for debris
 _MARGIN = 0.07  # of separation, which a candidate must gain if it can give quite other classes
 _SMALL_MARGIN = 0.01  # the same, if it only moves the boundary between two classes
-_LEAST_AGREEMENT = 0.1  # A class of a few pixels explains few edges, however real it is.
 _LEAST_VARIANCE = 0.01  # of the main axis; narrower axes hold mostly noise
-_HARMLESS = 0.9  # Outliers that leave the rest this share of the variance need no fit of their own.
 
 # These only set the time and the precision.
 _CELLS = (128, 48, 24)  # along each side of a grid over one, two or three axes
@@ -103,7 +99,7 @@ def _rate(candidate: Candidate, samples: Samples, around: Neighborhoods) -> Rati
     quality = Quality(separation(samples, centers), edge_agreement(labels, around.edges))
     # Only a class between two others can be the blur of their edges.
     purity = around.purity(labels[0]) if len(centers) > 2 else 1.0
-    weight = np.sqrt(max(quality.edge_agreement, _LEAST_AGREEMENT) * purity)
+    weight = np.sqrt(max(quality.edge_agreement, 0) * purity)
     score = (quality.contrast(candidate.with_outliers) - candidate.margin) * weight
     return Rating(score, quality, purity, labels[0], candidate)
 
@@ -118,7 +114,7 @@ def _candidates(
     if not reweight:
         return
     bulk = without_far(samples, OUTLIERS, c)
-    if bulk is not samples and _variance(bulk) < _HARMLESS * _variance(samples):
+    if bulk is not samples:
         share = 1 - bulk.w.sum() / samples.w.sum()
         note = f"{share:.2%} of the pixels lie far from the rest, and did not move the centers"
         yield Candidate(rough(bulk), bulk, note=note, with_outliers=False)
@@ -159,10 +155,6 @@ def _finished(rule: Rule, best: Candidate, settings: FitSettings) -> Fit:
         fit = replace(fit, centers=best.tone.inverse(fit.centers), state=state)
         notes.append(f"clustered the {best.tone} of the brightness")
     return replace(fit, notes=tuple(notes))
-
-
-def _variance(samples: Samples) -> float:
-    return float(np.cov(samples.x, aweights=samples.w, ddof=0).reshape(len(samples.x), -1).trace())
 
 
 def _enough(samples: Samples, n_classes: int) -> bool:

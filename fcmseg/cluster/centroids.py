@@ -1,7 +1,5 @@
 """Rules whose centers are not plain means: directions, medians, medoids and interval means."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -11,7 +9,7 @@ import numpy as np
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, squared_distances
 from fcmseg.cluster.variants import variant_kernel
-from fcmseg.kernels.variant import Variant
+from fcmseg.kernels.layout import Variant
 
 DISTANCES = ("euclidean", "manhattan", "cosine", "correlation")
 ANGULAR = ("cosine", "correlation")

@@ -4,8 +4,6 @@ Validity indices lean towards few classes of equal size. A mixture's own count i
 components for skew and for mixed pixels at borders. Those make no peak; a small class does.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

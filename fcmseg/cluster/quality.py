@@ -4,8 +4,6 @@ FCM's objective cannot compare fits that were made with other weights or on anot
 prefers to split a large class. These measures do not depend on the scale or on the classes' sizes.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The two steps of fuzzy c-means. Variants override them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcmseg.runtime.threads import parallel_map
+from fcmseg.runtime.threads import cut, parallel_map
 
 NO_WEIGHTS = np.empty(0, np.float32)
 
@@ -75,11 +75,10 @@ def histogram(samples: Samples) -> np.ndarray:
     n_pieces = min(8, n // 2**19 + 1)  # fixed by the data, not by the thread count
     bins = np.zeros((n_pieces, N_BINS, 2))
 
-    def count(piece: int) -> None:
-        span = slice(n * piece // n_pieces, n * (piece + 1) // n_pieces)
-        add_to_histogram(samples.x[0, span], weights[span], bins[piece])
-
-    parallel_map(count, range(n_pieces))
+    x, spans = samples.x[0], cut(n, n_pieces)
+    parallel_map(
+        lambda i: add_to_histogram(x[spans[i]], weights[spans[i]], bins[i]), range(n_pieces)
+    )
     return bins.sum(axis=0) if n_pieces > 1 else bins[0]
 
 

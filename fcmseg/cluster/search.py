@@ -1,7 +1,5 @@
 """A global search for starting centers, on the objective as a function of the centers alone."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Indices that rate a partition without a truth."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Rules with another cost or weight. Each fills in a table that one kernel reads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +8,7 @@ import numpy as np
 
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples, squared_distances
-from fcmseg.kernels.variant import Variant
+from fcmseg.kernels.layout import Variant
 
 _TINY = 1e-12  # the least squared length; a class on one exact value has none of its own
 _CONCENTRIC = 0.02  # Classes with shapes of their own may nearly share a center.

@@ -1,7 +1,5 @@
 """The geometry of an image that is cut into chunks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a step of the pipeline is."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Final, Literal
 
 from fcmseg.core.chunks import Index

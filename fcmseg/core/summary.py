@@ -1,7 +1,5 @@
 """Uncertainty, and the table with a row for each class."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -18,14 +18,13 @@ from fcmseg.core.dataset import Dataset
 from fcmseg.core.images import MaskedImage
 from fcmseg.core.result import Result
 from fcmseg.errors import FitWarning, InputError, check_choice
-from fcmseg.evaluation.baselines import BASELINES, label_all
 from fcmseg.evaluation.scores import evaluate
 from fcmseg.features.scaler import Features, fit_scaler
 from fcmseg.figures.pictures import labelings
 from fcmseg.image import AUTO, Image
 from fcmseg.io import as_image, read_labels
 from fcmseg.methods import METHODS, Method
-from fcmseg.runtime.jsonable import jsonable
+from fcmseg.runtime.stored import jsonable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -210,3 +209,39 @@ def compare_methods(
         comparison.labels[name] = _matched(labels, reference)
         comparison.table.append({"method": name} | row)
     return comparison
+
+
+def _hierarchical(sample: np.ndarray, n_classes: int) -> np.ndarray:
+    from sklearn.cluster import AgglomerativeClustering
+
+    return AgglomerativeClustering(n_classes, linkage="ward").fit_predict(sample)
+
+
+def _dbscan(sample: np.ndarray, n_classes: int) -> np.ndarray:
+    """It finds its own count. The radius makes 90% of the points dense."""
+    from scipy.spatial import KDTree
+    from sklearn.cluster import DBSCAN
+
+    neighbors = max(2, len(sample) // 100)
+    radius = np.quantile(KDTree(sample).query(sample, neighbors)[0][:, -1], 0.9)
+    levels = np.unique(sample, axis=0)
+    if len(levels) > 4 * n_classes:  # noise in whole numbers: reach at least the next one
+        radius = max(radius, 1.01 * np.median(KDTree(levels).query(levels, 2)[0][:, 1]))
+    return DBSCAN(radius + 1e-9, min_samples=neighbors).fit_predict(sample)
+
+
+BASELINES: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
+    "hierarchical": _hierarchical,
+    "dbscan": _dbscan,
+}
+
+
+def label_all(name: str, sample: np.ndarray, points: np.ndarray, n_classes: int) -> np.ndarray:
+    """Labels from 1 by rising first feature, and 0 for DBSCAN's noise. Points are rows."""
+    from scipy.spatial import KDTree
+
+    found = BASELINES[name](sample, n_classes)
+    means = [sample[found == cluster, 0].mean() for cluster in range(found.max() + 1)]
+    numbers = np.append(np.argsort(np.argsort(means)) + 1, 0).astype(np.uint8)  # noise is -1
+    distinct, first = np.unique(sample, axis=0, return_index=True)
+    return numbers[found[first]][KDTree(distinct).query(points)[1]]

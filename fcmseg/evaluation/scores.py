@@ -1,7 +1,5 @@
 """Scores of a segmentation against a truth."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -16,7 +14,7 @@ from fcmseg.errors import InputError
 from fcmseg.image import Image, white_level
 from fcmseg.io import as_image, read_labels
 from fcmseg.io.layout import checked_spacing
-from fcmseg.runtime.jsonable import jsonable
+from fcmseg.runtime.stored import jsonable
 
 _OVERALL = ("accuracy", "pri", "ari", "nmi", "vi", "covering")
 
@@ -73,7 +71,7 @@ class Scores:
     def to_dict(self, hd95: bool = True) -> dict[str, Any]:
         """JSON values, with None for what is undefined. `hd95=False` skips that slow score."""
         labels = [self.matching.get(value) for value in self.classes]
-        names = ["dice", "jaccard", *["hd95"] * hd95, "fuzzy_dice", "rmse", *_OVERALL]
+        names = ["dice", "jaccard", *(["hd95"] if hd95 else []), "fuzzy_dice", "rmse", *_OVERALL]
         scores = {name: getattr(self, name) for name in (*names, "pixels", "unlabeled")}
         known = {name: value for name, value in scores.items() if value is not None}
         return jsonable({"classes": self.classes, "labels": labels} | known)

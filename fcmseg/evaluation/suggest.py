@@ -28,7 +28,7 @@ from fcmseg.io import as_image
 from fcmseg.pipeline import stages
 from fcmseg.pipeline.method import Method, OneImageMethod
 from fcmseg.pipeline.sources import Input
-from fcmseg.runtime.jsonable import jsonable
+from fcmseg.runtime.stored import jsonable
 from fcmseg.runtime.threads import using_threads
 
 if TYPE_CHECKING:

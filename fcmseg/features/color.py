@@ -1,16 +1,14 @@
-"""Color spaces, on planes of sRGB in 0..1."""
-
-from __future__ import annotations
+"""Color spaces and stains (Ruifrok and Johnston 2001), on planes of sRGB from 0 to 1."""
 
 from functools import partial
 
 import numpy as np
 
+from fcmseg.image import LUMA
 from fcmseg.kernels.layout import TILE
 from fcmseg.runtime.threads import in_parallel
 
 _BLOCK = 2**16
-_LUMA = (0.2126, 0.7152, 0.0722)
 _XYZ_FROM_RGB = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
 ) / np.array([[0.95047], [1.0], [1.08883]])
@@ -48,4 +46,21 @@ def to_hsv_cone(rgb: np.ndarray) -> np.ndarray:
 
 
 def to_gray(rgb: np.ndarray) -> np.ndarray:
-    return np.einsum("f,f...->...", np.array(_LUMA, rgb.dtype), rgb)[None]
+    return np.einsum("f,f...->...", np.array(LUMA, rgb.dtype), rgb)[None]
+
+
+# The optical density of each stain in red, green and blue, from that paper.
+STAINS = {"hematoxylin": (0.65, 0.70, 0.29), "eosin": (0.07, 0.99, 0.11), "dab": (0.27, 0.57, 0.78)}
+_UNMIXING = dict(zip(STAINS, np.linalg.inv(list(STAINS.values())).T, strict=True))
+# Cytoplasm and stroma take up some hematoxylin too. This power keeps them with the ground. It was
+# chosen on half of the slides in scripts/markers_features.py, where it adds 0.01 to the Dice.
+_NUCLEAR_POWER = 1.3
+_DARKEST = 1 / 255  # of white; a pixel of 0 would have an infinite density
+
+
+def stain_amount(stain: str, rgb: np.ndarray) -> np.ndarray:
+    """Turn planes of RGB over white into one plane of optical density. This overwrites them."""
+    np.log10(np.clip(rgb, _DARKEST, None, out=rgb), out=rgb)
+    amount = np.einsum("f,f...->...", -_UNMIXING[stain].astype(rgb.dtype), rgb)
+    np.maximum(amount, 0, out=amount)
+    return (amount**_NUCLEAR_POWER if stain == "hematoxylin" else amount)[None]

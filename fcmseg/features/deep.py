@@ -13,6 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fcmseg.errors import InputError, import_extra
+from fcmseg.filters import interpolate
 from fcmseg.runtime.threads import thread_count
 
 DEFAULT_MODEL = "facebook/dinov2-small"
@@ -112,11 +113,9 @@ class Patches:
 
     def at(self, pixels: tuple[np.ndarray, ...]) -> np.ndarray:
         """(features, n) at pixel coordinates (z, y, x), which need not be whole."""
-        from scipy.ndimage import map_coordinates
-
         zoom = np.divide(self.coverage.shape, self.shape)[:, None]
         places = (np.array(pixels) + 0.5) * zoom - 0.5
-        return np.stack([map_coordinates(v, places, order=1, mode="nearest") for v in self.vectors])
+        return interpolate(self.vectors, places)
 
     def planes(self) -> np.ndarray:
         """(features, Z, Y, X)."""

@@ -1,12 +1,11 @@
 """A Gaussian pyramid (Burt and Adelson 1983) for planes of shape (n, Z, Y, X), float32."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from fcmseg.filters import interpolate
 from fcmseg.kernels import pyramid as kernels
 
 Shape = tuple[int, ...]
@@ -63,9 +62,7 @@ class Pyramid:
 
     def values_at(self, planes: np.ndarray, level: int, at: np.ndarray) -> np.ndarray:
         """Return what `expand(planes, level)` would hold at the indices `at` (3, n)."""
-        out = np.empty((len(planes), at.shape[1]), np.float32)
-        kernels.interpolate(np.ascontiguousarray(planes), at / self.strides[level][:, None], out)
-        return out
+        return interpolate(planes, at / self.strides[level][:, None])
 
 
 def derivatives(plane: np.ndarray, unit: np.ndarray) -> np.ndarray:

@@ -15,8 +15,7 @@ from operator import iadd
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fcmseg.features.blur import blur
-from fcmseg.filters import correlate, gaussian, window_maximum
+from fcmseg.filters import blur, correlate, gaussian, window_maximum
 from fcmseg.runtime.slabs import filter_in_strips
 
 # These were chosen on the simulated vessels of scripts/markers_features.py. Lengths are in pixels,

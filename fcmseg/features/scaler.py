@@ -15,9 +15,9 @@ from fcmseg.core.images import FeatureImage, Indices, MaskedImage, exclude, to_p
 from fcmseg.errors import InputError, check_choice, check_fields, check_number, choice, number
 from fcmseg.features import color
 from fcmseg.features.bit_depth import Peak, check_pooled
+from fcmseg.features.color import STAINS, stain_amount
 from fcmseg.features.deep import DEFAULT_MODEL, deep_patches, pinned_revision
 from fcmseg.features.ridges import ridge_planes
-from fcmseg.features.stains import STAINS, stain_amount
 from fcmseg.features.texture import texture_planes
 from fcmseg.image import white_level
 

@@ -1,11 +1,9 @@
 """Texture features: local mean values, and how strongly they vary in each direction."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from fcmseg.features.blur import blur
 from fcmseg.features.windows import local
+from fcmseg.filters import blur
 from fcmseg.runtime.threads import parallel_map
 
 _IN_PLANE = ((0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1))
@@ -19,7 +17,7 @@ def texture_planes(planes: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
     """
     mask = np.ones(planes.shape[1:], bool) if inside is None else inside
     planes = np.where(mask, planes, 0)
-    directions = _IN_PLANE + ((1, 0, 0),) * (planes.shape[1] > 1)
+    directions = (*_IN_PLANE, (1, 0, 0)) if planes.shape[1] > 1 else _IN_PLANE
     offsets = [np.multiply(scale, direction) for scale in _SCALES for direction in directions]
     features = np.empty((len(planes) + len(offsets), *mask.shape), np.float32)
     means, contrasts = features[: len(planes)], features[len(planes) :]

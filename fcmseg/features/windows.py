@@ -1,11 +1,12 @@
 """The filters of the published spatial methods. They see only the pixels inside the mask."""
 
-from __future__ import annotations
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fcmseg.core.images import FeatureImage, exclude
-from fcmseg.features.lattice import Lattice
+from fcmseg.core.lattice import Lattice
 
 
 def local(
@@ -17,7 +18,9 @@ def local(
     kernel = windows.window_median if statistic == "median" else windows.window_mean
     lattice, out = Lattice(planes.shape[1:], size // 2), np.zeros(planes.shape, np.float32)
     for plane, target in zip(planes, out, strict=True):
-        flat = lattice.filtered(kernel, lattice.with_gaps(plane, inside), lattice.steps(own))
+        flat = _filtered(
+            lattice, kernel, _with_gaps(lattice, plane, inside, np.float32), lattice.steps(own)
+        )
         np.copyto(target, lattice.image(flat), where=True if inside is None else inside)
     return out
 
@@ -59,9 +62,25 @@ def _open_and_close(
     steps = lattice.steps(own=False)
     touching = lattice.offsets(steps[np.abs(steps).max(axis=1) == 1])
     footprint = steps[(steps**2).sum(axis=1) <= radius**2] if disk else steps
-    flat = lattice.with_gaps(plane, inside, np.float64)
+    flat = _with_gaps(lattice, plane, inside, np.float64)
     for _ in range(2):  # closing is opening of the negative
-        seed = lattice.filtered(erode, flat, footprint)
+        seed = _filtered(lattice, erode, flat, footprint)
         reconstruct(seed, flat, touching, lattice.span.start, lattice.span.stop)
         flat = np.negative(seed, out=seed)
     return lattice.image(flat)
+
+
+def _with_gaps(
+    lattice: Lattice, plane: np.ndarray, inside: np.ndarray | None, dtype: type
+) -> np.ndarray:
+    """Return one plane as the window kernels read it, with NaN wherever no pixel counts."""
+    flat = lattice.flat(plane, np.nan, dtype)
+    if inside is not None:
+        np.copyto(lattice.image(flat), np.nan, where=~inside)
+    return flat
+
+
+def _filtered(lattice: Lattice, kernel: Any, flat: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    out = lattice.blank(fill=np.nan, dtype=flat.dtype)
+    lattice.run(partial(kernel, flat, lattice.offsets(steps), out))
+    return out

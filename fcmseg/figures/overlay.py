@@ -1,7 +1,5 @@
 """Classes painted over the image, as plain RGB arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,11 +1,10 @@
 """Which slices of an image are shown, and which way up."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fcmseg.core.crop import used_slices
 from fcmseg.image import Box, Image
 from fcmseg.runtime.slabs import sparse_grid
 
@@ -99,8 +98,7 @@ def _framed(planes: list[Plane], image: Image, labels: np.ndarray) -> list[Plane
     """Crop the planes of a medical volume to what is labeled, and give them their positions."""
     if image.affine is None or planes[0].sides is None or labels.ndim != 3:
         return planes
-    rows = np.asarray(labels.any(axis=2))
-    used = list(map(np.flatnonzero, (rows.any(axis=1), rows.any(axis=0), labels.any(axis=(0, 1)))))
+    used = list(map(np.flatnonzero, used_slices(labels)))
     if not len(used[0]):
         return planes
     first, last = np.array([(at[0], at[-1]) for at in used]).T
@@ -124,7 +122,7 @@ def orthogonal_planes(image: Image, labels: np.ndarray) -> list[Plane]:
     for plane in _directions(image):
         share = 0.5
         if plane.name == "sagittal" and image.affine is not None and plane.normal is not None:
-            # The middle one of a brain would show little but the gap between its halves.
+            # The middle one would lie in the gap between the halves of a symmetric organ.
             share += 0.08 * np.sign(image.affine[0, plane.normal])
         planes += _through(plane, labels, np.array([share]))
     return _framed(planes, image, labels)

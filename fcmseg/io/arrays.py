@@ -1,7 +1,5 @@
 """Turns whatever a caller passes as an image into an `Image`."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from pathlib import Path

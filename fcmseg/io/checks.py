@@ -1,7 +1,5 @@
 """What every reader checks: the size before decoding, and damage during it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

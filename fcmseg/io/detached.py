@@ -1,7 +1,5 @@
 """The other files that an image's header names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """DICOM files and series, through highdicom (extra `dicom`). Only pixels and geometry leave."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -147,7 +145,7 @@ def _pixels(planes: list[Plane], color: bool) -> tuple[np.ndarray, np.ndarray | 
     places: dict[Path, dict[int, int]] = defaultdict(dict)
     for place, plane in enumerate(planes):
         places[plane.path][plane.index] = place
-    data = np.empty((len(planes), *planes[0].size) + (3,) * color, np.float32)
+    data = np.empty((len(planes), *planes[0].size, *([3] if color else [])), np.float32)
     valid = np.ones(data.shape[:3], bool)
     for path, place_of in places.items():
         with decoding(path):

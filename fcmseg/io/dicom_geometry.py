@@ -4,8 +4,6 @@ Classic series, enhanced files and the older multi-frame files keep this in diff
 reduced to one list of planes.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -15,11 +13,10 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.io.units import AffineUnit, common_spacing
+from fcmseg.io.units import LPS_TO_RAS, AffineUnit, common_spacing
 
 CONVERT = "convert it to NIfTI with dcm2niix"
 
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # The tags that can tell time points apart, the most explicit first.
 _TIME_TAGS = (
     *("TemporalPositionIndex", "TemporalPositionIdentifier", "NominalCardiacTriggerDelayTime"),
@@ -134,7 +131,9 @@ def geometry(name: Path, planes: list[Plane]) -> dict[str, Any]:
     else:
         return {}
     step = _step(name, positions, normal) if len(planes) > 1 else -normal * first.thickness
-    sizes = [float(np.linalg.norm(step))] * (len(planes) > 1) + list(first.pixel_size or (0, 0))
+    sizes = list(first.pixel_size or (0, 0))
+    if len(planes) > 1:
+        sizes.insert(0, float(np.linalg.norm(step)))
     spacing, unit = common_spacing(sizes, ["mm"] * len(sizes))
     if spacing is None or first.orientation is None or not placed:
         return {"spacing": spacing, "unit": unit}
@@ -143,7 +142,7 @@ def geometry(name: Path, planes: list[Plane]) -> dict[str, Any]:
     affine = np.eye(4)
     affine[:3, :3] = np.transpose([step, *columns] if len(planes) > 1 else [*columns, step])
     affine[:3, 3] = positions[0]
-    affine = _LPS_TO_RAS @ affine
+    affine = LPS_TO_RAS @ affine
     return {"spacing": spacing, "unit": unit, "affine": affine, "header": AffineUnit(unit)}
 
 

@@ -1,7 +1,5 @@
 """The suffix table: which module reads or writes a file."""
 
-from __future__ import annotations
-
 import re
 from importlib import import_module
 from os.path import isfile

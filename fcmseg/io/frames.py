@@ -1,7 +1,5 @@
 """Time series. Time is not depth, so the caller chooses one frame, or all of them as a volume."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Decides whether two images lie on one grid."""
 
-from __future__ import annotations
-
 from itertools import product
 
 import numpy as np

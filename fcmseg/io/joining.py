@@ -1,7 +1,5 @@
 """`read_image`: one image, or several as its channels or slices."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

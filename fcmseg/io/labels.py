@@ -1,7 +1,5 @@
 """Reads masks, markers and ground truth: numbers, however a program chose to store them."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fcmseg.errors import InputError
-from fcmseg.image import AUTO, Auto, Image, is_gray
+from fcmseg.image import AUTO, LUMA, Auto, Image, is_gray
 from fcmseg.io.arrays import as_image
 from fcmseg.io.checks import decoding, is_from
 from fcmseg.io.formats import reader_of, split_name
@@ -110,5 +108,5 @@ def _number_colors(rgb: np.ndarray, name: str) -> np.ndarray:
     colors, which = np.unique(rgb.reshape(-1, 3), axis=0, return_inverse=True)
     if len(colors) > 256:
         raise InputError(f"{name} has {len(colors)} colors, so it is not a label image")
-    rank = np.argsort(np.argsort(colors @ [0.2126, 0.7152, 0.0722], kind="stable"))
+    rank = np.argsort(np.argsort(colors @ LUMA, kind="stable"))
     return (rank + bool(colors[0].any()))[which].reshape(rgb.shape[:-1])

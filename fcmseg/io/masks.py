@@ -4,8 +4,6 @@ Registration and resampling leave fractions around the edge of a mask. Such a ma
 Any other mask is inside wherever it is not zero.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """MetaImage (.mha and .mhd), through SimpleITK (extra `itk`)."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import Any
@@ -13,9 +11,8 @@ from fcmseg.image import Image
 from fcmseg.io.checks import check_holds, check_size, shape_text
 from fcmseg.io.detached import data_files, text_header
 from fcmseg.io.frames import Time, choose_frame, take_frame
-from fcmseg.io.units import AffineUnit, common_spacing, unit_symbol
+from fcmseg.io.units import LPS_TO_RAS, AffineUnit, common_spacing, unit_symbol
 
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _SPACING_FIELDS = {"elementspacing", "elementsize"}
 
 
@@ -75,5 +72,5 @@ def _geometry(source: Any, fields: dict[str, str], n_axes: int) -> dict[str, Any
     affine = np.eye(4)
     affine[:n_axes, :n_axes] = direction[:n_axes, :n_axes] * sizes
     affine[:n_axes, 3] = source.GetOrigin()[:n_axes]
-    affine = _LPS_TO_RAS @ affine
+    affine = LPS_TO_RAS @ affine
     return {"spacing": spacing, "unit": unit, "affine": affine, "header": AffineUnit(unit)}

@@ -1,7 +1,5 @@
 """NIfTI, Analyze and MGZ. Every medical image is written as NIfTI."""
 
-from __future__ import annotations
-
 import io
 import json
 import math
@@ -47,7 +45,9 @@ def from_nibabel(source: Any, name: str, time: Time, volumes_as_channels: bool =
     data = _voxels(source, name, frame)
     data = np.moveaxis(data[:, :, 0], 2, 0) if stacked else data
     n_channels = math.prod(data.shape[3:])
-    data = data.reshape(data.shape[:3] + (n_channels,) * (n_channels > 1), order="F")
+    data = data.reshape(
+        (*data.shape[:3], n_channels) if n_channels > 1 else data.shape[:3], order="F"
+    )
     color, valid = data.dtype.names is not None, None
     if color:
         data = structured_to_unstructured(data)

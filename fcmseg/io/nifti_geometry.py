@@ -1,7 +1,5 @@
 """The spacing and orientation in NIfTI, Analyze and MGZ headers."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import Any

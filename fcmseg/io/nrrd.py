@@ -1,7 +1,5 @@
 """NRRD, through pynrrd."""
 
-from __future__ import annotations
-
 import io
 import math
 from pathlib import Path
@@ -37,7 +35,9 @@ def read(path: Path, time: Time = None) -> Image:
     frame = choose_frame(path, n_frames, time, volumes=len(spatial) == 3)
     check_size(path, sizes)
     n_channels = math.prod(sizes[axis] for axis in channels)
-    shape = [n_frames, *(sizes[axis] for axis in spatial)] + [n_channels] * (n_channels > 1)
+    shape = [n_frames, *(sizes[axis] for axis in spatial)]
+    if n_channels > 1:
+        shape.append(n_channels)
     data = _voxels(path, header, offset).transpose(*times, *spatial, *channels).reshape(shape)
     stacked = n_frames > 1 and frame is None
     return Image(

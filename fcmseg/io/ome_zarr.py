@@ -1,7 +1,5 @@
 """Zarr arrays, and OME-Zarr images of versions 0.4 and 0.5."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path

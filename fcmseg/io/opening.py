@@ -1,7 +1,5 @@
 """Opens files without reading their pixels, so that they can be read in chunks."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -43,7 +41,7 @@ def open_file(
         return None if small else open_npy(path, channel_axis)
     if not reader.endswith("tiff"):
         return None
-    from fcmseg.io.tiff_store import header_size, open_tiff
+    from fcmseg.io.tiff import header_size, open_tiff
 
     # Most kinds of TIFF that cannot be read in chunks are small, and never get this far.
     return open_tiff(path, time) if wanted is None or wanted(*header_size(path)) else None

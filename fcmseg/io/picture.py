@@ -1,7 +1,5 @@
 """PNG, JPEG, HEIC and the other everyday formats."""
 
-from __future__ import annotations
-
 import math
 import re
 import threading
@@ -19,8 +17,7 @@ from fcmseg.errors import import_extra
 from fcmseg.image import Image, is_gray
 from fcmseg.io.checks import check_size
 from fcmseg.io.frames import Time, choose_frame
-from fcmseg.io.layout import split_alpha, squeeze_channel
-from fcmseg.io.orientation import upright
+from fcmseg.io.layout import split_alpha, squeeze_channel, upright
 from fcmseg.io.png import encode_png
 from fcmseg.io.profiles import profile_of_primaries, srgb_converter
 
@@ -162,7 +159,7 @@ def _mode(picture: PIL.Image.Image) -> str:
     if picture.mode.startswith(("I", "F")):
         return picture.mode
     mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
-    return mode + "A" * picture.has_transparency_data
+    return f"{mode}A" if picture.has_transparency_data else mode
 
 
 def _pixels(picture: PIL.Image.Image) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Writes PNG with ISA-L's deflate, which is four times as fast as libpng at the same size."""
 
-from __future__ import annotations
-
 import struct
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Converts colors to sRGB by the profile that a file holds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import product

@@ -1,7 +1,5 @@
 """Reads one file or a DICOM series."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Pictures of one size as the slices of a volume."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """TIFF: single pictures, stacks, ImageJ, OME and GeoTIFF."""
 
-from __future__ import annotations
-
 import logging
 import math
 import threading
@@ -18,12 +16,11 @@ from tifffile import PHOTOMETRIC
 
 from fcmseg.errors import InputError
 from fcmseg.image import Image, both_valid, is_gray
-from fcmseg.io.checks import check_size, shape_text
+from fcmseg.io.checks import check_size, decoding, shape_text
 from fcmseg.io.frames import Time, choose_frame
-from fcmseg.io.layout import squeeze_channel
-from fcmseg.io.orientation import upright
+from fcmseg.io.layout import squeeze_channel, upright
 from fcmseg.io.profiles import srgb_converter
-from fcmseg.io.store import Pixels, Store
+from fcmseg.io.store import Pixels, Store, StoredImage
 from fcmseg.io.tiff_geometry import TiffHeader, read_header, read_spacing, write_options
 from fcmseg.io.tiff_pages import is_sparse, sliceable
 
@@ -250,3 +247,30 @@ def _as_shown(path: Path, data: np.ndarray, page: Any, imagej: bool) -> tuple[np
         rgb = (white - data[..., :3]) * (1 - data[..., 3:] / np.float32(white))
         return rgb.round().astype(data.dtype), True
     raise InputError(f"{path}: {PHOTOMETRIC(kind).name} color is not supported; save it as RGB")
+
+
+def header_size(path: Path) -> tuple[int, np.dtype]:
+    """The number of values in the file's largest image, and their type."""
+    with decoding(path), tifffile.TiffFile(path) as file:
+        # Pages appended one at a time are each a series.
+        sizes = [series.size for series in file.series]
+        size = sum(sizes) if file.is_shaped else max(sizes, default=0)
+        return size, np.dtype(file.pages.first.dtype)
+
+
+def open_tiff(path: Path, time: Time = None) -> StoredImage:
+    with decoding(path), opened(path) as (file, series):
+        page = series.keyframe
+        plain = is_rgb(page) or file.is_imagej or page.photometric == PHOTOMETRIC.MINISBLACK
+        obstacles = {
+            "holds a mask": any(other.keyframe.is_mask for other in file.series),
+            "is stored rotated": orientation(page) != 1,
+            "is neither plain gray nor RGB": not plain,
+        }
+        for obstacle in filter(obstacles.get, obstacles):
+            raise InputError(
+                f"{path}: {obstacle}, so it cannot be read in chunks; convert it to Zarr"
+            )
+        store = store_of(path, file, series, *sliceable(file, series), time)
+        color = is_rgb(page) and store.n_channels == 3
+        return StoredImage.of(store, color=color, **attributes(path, file, series, store))

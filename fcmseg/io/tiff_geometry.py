@@ -1,7 +1,5 @@
 """Where TIFF's dialects keep the pixel size and the place on the map."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

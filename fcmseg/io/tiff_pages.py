@@ -1,7 +1,5 @@
 """A TIFF's pixels as an array that can be sliced without reading the rest."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import product

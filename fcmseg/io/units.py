@@ -1,10 +1,10 @@
 """Units of length, under the many names that files give them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 Spacing = tuple[tuple[float, ...] | None, str | None]
 
@@ -29,6 +29,7 @@ _SYMBOLS = {
     for symbol, (_, *names) in _UNITS.items()
     for spelling in (symbol, *names, *(f"{name}s" for name in names))
 }
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _NO_UNIT = ("", "?", "???", "unknown", "pixel", "pixels", "px", "reference frame")
 
 

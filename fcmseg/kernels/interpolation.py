@@ -1,7 +1,5 @@
 """Trilinear interpolation of volumes, at scattered points and on grids."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How kernels are compiled: one signature each, on first use, cached on disk."""
 
-from __future__ import annotations
-
 import functools
 import os
 import sys
@@ -25,7 +23,7 @@ _OPTIONS: dict[str, Any] = {
 
 # Numba's disk cache only notices changes in a kernel's own file. The files that kernels share
 # therefore go into each kernel's name, by which the cache finds it.
-_SHARED = ("jit.py", "layout.py", "tiles.py", "variant.py")
+_SHARED = ("jit.py", "layout.py", "tiles.py")
 _EDITION = zlib.crc32(b"".join((files(__package__) / name).read_bytes() for name in _SHARED))
 
 

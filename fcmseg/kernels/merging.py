@@ -1,7 +1,5 @@
 """Greedy merging of a region graph."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fcmseg.kernels.jit import inner, kernel

@@ -104,25 +104,6 @@ def derivatives(padded: np.ndarray, hz: f32, hy: f32, hx: f32, out: np.ndarray) 
 
 
 @kernel
-def interpolate(planes: np.ndarray, where: np.ndarray, out: np.ndarray) -> None:
-    """Trilinear samples out (n, m) of planes (n, Z, Y, X), at positions (3, m) that lie inside."""
-    depth, height, width = planes.shape[1:]
-    for k in range(where.shape[1]):
-        z, y, x = np.uint64(where[0, k]), np.uint64(where[1, k]), np.uint64(where[2, k])
-        tz, ty, tx = f32(where[0, k] - z), f32(where[1, k] - y), f32(where[2, k] - x)
-        z1, y1 = np.uint64(min(int(z) + 1, depth - 1)), np.uint64(min(int(y) + 1, height - 1))
-        x1 = np.uint64(min(int(x) + 1, width - 1))
-        for i in range(len(planes)):
-            value = f32(0)
-            for side in range(2 if tz else 1):
-                at, weight = (z1, tz) if side else (z, f32(1) - tz)
-                top = planes[i, at, y, x] * (f32(1) - tx) + planes[i, at, y, x1] * tx
-                bottom = planes[i, at, y1, x] * (f32(1) - tx) + planes[i, at, y1, x1] * tx
-                value += weight * (top + (bottom - top) * ty)
-            out[i, k] = value
-
-
-@kernel
 def orientation(padded: np.ndarray, out: np.ndarray) -> None:
     """|down| - |across| and the same for the diagonals, from slices with a margin of one pixel."""
     for z in range(out.shape[1]):

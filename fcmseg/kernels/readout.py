@@ -1,7 +1,5 @@
 """Kernels that read a finished segmentation: entropy, class sums and tinting."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fcmseg.kernels.jit import kernel

@@ -1,6 +1,6 @@
 """Neighborhood filters.
 
-The averages read flat planes (features, n) in a `Frame`. They work on whole tiles: a loop of fixed
+The averages read planes (features, n) on a `Lattice`. They work on whole tiles: a loop of fixed
 length is faster, and rounds alike wherever a pixel lies in it.
 """
 

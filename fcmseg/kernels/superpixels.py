@@ -1,7 +1,5 @@
 """Grows superpixels, and carries their memberships back to pixels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from fcmseg.kernels.jit import inner, kernel

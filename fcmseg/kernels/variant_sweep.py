@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from fcmseg.kernels.jit import inner, kernel
-from fcmseg.kernels.layout import BLOCK, TILE
+from fcmseg.kernels.layout import BLOCK, TILE, Variant
 from fcmseg.kernels.tiles import (
     ROW,
     Floats,
@@ -20,7 +20,6 @@ from fcmseg.kernels.tiles import (
     store,
     weigh,
 )
-from fcmseg.kernels.variant import Variant
 
 
 @inner

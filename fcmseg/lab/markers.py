@@ -1,7 +1,5 @@
 """The method for markers: it learns from them what each class looks like."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ This is mixture discriminant analysis (Hastie and Tibshirani 1996) with a shrunk
 class gets as many prototypes as it needs to stand apart from the others.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -42,8 +42,6 @@ _CLEAR = 0.95  # Classes with this separation need no help.
 # is a flat ground. Anywhere else, a wide area may well be a class.
 _GAIN_ON_GROUND, _GAIN = 1.1, 1.8
 _GAIN_PER_RANGE = 3  # if the background may be the subject; its range is in objects' heights
-_MIDDLE, _RING = 0.25, 0.5  # where the middle ends and the ring begins; the view's sides are at 1
-_DEEPEST_MIDDLE = 0.27  # of the objects' height; between real pages' stains and simulated moles
 _GROUND = 0.1  # the quantile from which the objects' height is measured
 _FLAT = 1 / 8  # of the objects' height; on a flat ground, half of the image stays under this
 _MOST_HUE = 0.1  # Light changes the brightness. A background that changes color is the subject.
@@ -193,17 +191,6 @@ class _View:
         other = _off_color(channels[self.at[-2:, ground]], color).mean()
         return color, float(np.sqrt(max(other, 0)) / level.std())
 
-    def middle_depth(self, background: np.ndarray) -> float:
-        """Return by how much the middle's brighter half is darker than the ring's darker half."""
-        shape, own = self.thumbnail.valid.shape, self.at[0]
-        places = (2 * np.transpose(np.unravel_index(own, shape)) + 1) / shape - 1
-        radii, levels = np.linalg.norm(places, axis=1), background.take(own) / self.unit
-        middle, ring = levels[radii < _MIDDLE], levels[(radii > _RING) & (radii < 1)]
-        if not len(middle) or not len(ring):
-            return 0.0
-        darker, brighter = ring[ring <= np.median(ring)], middle[middle >= np.median(middle)]
-        return float(darker.mean() - brighter.mean())
-
 
 class _Window(NamedTuple):
     """An envelope at the sampled blocks, and the cost of its window."""
@@ -216,12 +203,11 @@ class _Window(NamedTuple):
 
 
 class _Correction(NamedTuple):
-    """A step, the corrected values at the sampled blocks, and two measures of its background."""
+    """A step, the corrected values at the sampled blocks, and its background's range."""
 
     step: RemoveShading
     even: np.ndarray
     span: float
-    middle_depth: float
 
 
 def find_shading(
@@ -262,9 +248,13 @@ def find_shading(
     two_gray = n_classes == 2 and any(view.thumbnail.values.shape[-1] == 1 for view in views)
 
     def promising(window: _Window) -> bool:
-        """Judge the bare envelope, with room to spare. That saves making most backgrounds."""
+        """Tell whether subtracting the unsmoothed envelope comes near the gain that is needed.
+
+        Its score is multiplied by `_GAIN` first, since smoothing improves it. Most windows fail
+        even so, and their backgrounds are then never computed.
+        """
         even = values - window.envelope
-        gain = _least_gain(window.objects, even, window.span, 0, two_gray)
+        gain = _least_gain(window.objects, even, window.span, two_gray)
         return any(beats_plain(_score(one) * _GAIN / gain) for one in rate(even))
 
     rated = [
@@ -276,7 +266,7 @@ def find_shading(
     if not rated:
         return None
     score, best = max(rated, key=lambda row: row[0])
-    gain = _least_gain(best.step.objects, best.even, best.span, best.middle_depth, two_gray)
+    gain = _least_gain(best.step.objects, best.even, best.span, two_gray)
     return best.step if required or beats_plain(score / gain) else None
 
 
@@ -313,25 +303,21 @@ def _corrections(
     if required or np.median([view.color(field)[1] for view, field in pairs]) <= _MOST_HUE:
         pieces = [field.take(view.at) / view.unit for view, field in pairs]
         under, span = side_by_side(pieces), _span(pieces)
-        depth = float(np.median([view.middle_depth(field) for view, field in pairs]))
         level = float(np.median(under[0]))
         for mode in [mode for mode in modes if mode == "subtract" or under.min() > 0] or modes:
             step = RemoveShading(mode, window.objects, window.width, level)
-            yield _Correction(step, corrected(values, under, level, mode, 1.0), span, depth)
+            yield _Correction(step, corrected(values, under, level, mode, 1.0), span)
 
 
-def _least_gain(
-    objects: str, even: np.ndarray, span: float, middle_depth: float, two_gray_classes: bool
-) -> float:
+def _least_gain(objects: str, even: np.ndarray, span: float, two_gray_classes: bool) -> float:
     """Return how many times better the classes must come out.
 
-    The background may be the subject if the image has no flat ground. It may also be if it is dark
-    in the middle, like a mole under hair: a lens darkens the rim of a view, and never its middle.
+    An image with no flat ground must gain more, since its background may be the subject.
     """
-    dark = objects == "dark"
-    low, median, high = np.quantile(-even[0] if dark else even[0], [_GROUND, 0.5, 1 - OUTLIERS])
+    heights = -even[0] if objects == "dark" else even[0]
+    low, median, high = np.quantile(heights, [_GROUND, 0.5, 1 - OUTLIERS])
     height = high - low
-    if median - low <= _FLAT * height and not (dark and middle_depth > _DEEPEST_MIDDLE * height):
+    if median - low <= _FLAT * height:
         return _GAIN_ON_GROUND if two_gray_classes else _GAIN
     return max(_GAIN, 1 + _GAIN_PER_RANGE * float(span / (height or 1)))
 
@@ -345,8 +331,7 @@ def _span(backgrounds: list[np.ndarray]) -> float:
 def _narrowest(
     views: list[_View], edges: np.ndarray, objects: Sequence[str], width: float | None
 ) -> list[_Window]:
-    """Return the best window, or one for each kind of objects if their costs are two steps apart
-    at most.
+    """Return the best window for each kind of objects, unless the other kind's is much better.
 
     A wider window holds fewer edges, but follows the light less closely.
     """

@@ -1,7 +1,5 @@
 """The default method: FCM that adapts to an image's light, noise and class sizes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Self
 

@@ -1,7 +1,5 @@
 """The separate objects of a class, and a table that measures each."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

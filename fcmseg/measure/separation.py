@@ -1,7 +1,5 @@
 """From a mask to numbered objects: fill holes, split touching things, and drop specks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,8 +15,6 @@ _NECK = 0.92  # Two parts are one object unless their neck is narrower than this
 _LOBE, _LOBE_NECK = 0.6, 0.6  # A part under this share of that ball needs this narrower neck.
 _CUT_OFF = 0.25  # of the least size; enough for an object that the image's edge cuts off
 _BLUR = 0.1  # of the typical radius; it keeps a ragged outline from making necks
-_WIDEST_HOLE = 4  # typical radii; a wider gap is ground that a crowd of objects encloses
-_LEAST_DIP = 0.3  # pixels; the distance map of a smooth outline wavers by less
 
 
 class Separation(NamedTuple):
@@ -50,14 +46,14 @@ def separate(
     if not mask.any():
         return Separation(np.zeros(mask.shape, np.int32), diameter or 0, min_size or 0, 0)
     pixel = float(math.prod(spacing))
-    parts, distance = _components(mask), _distance(mask, spacing)
+    parts = _components(mask)
     if max_hole is None:
         sizes = _sizes(parts)[1:] * pixel
-        widest = ball_size(_WIDEST_HOLE * _typical_radius(parts, distance), mask.ndim)
-        max_hole = min(_weighted_median(sizes, sizes), widest)
+        max_hole = _weighted_median(sizes, sizes)
     if (holes := _holes(mask, max_hole / pixel) & inside).any():
         mask = mask | holes
-        parts, distance = _components(mask), _distance(mask, spacing)
+        parts = _components(mask)
+    distance = _distance(mask, spacing)
     radius = diameter / 2 if diameter else _typical_radius(parts, distance)
     at_edge = _CUT_OFF if min_size is None else 1.0
     if min_size is None:
@@ -146,7 +142,7 @@ def _split(
         low, high = sorted((root(first), root(second)), key=peaks.__getitem__)
         smaller = min(sizes[low], sizes[high])
         share = _NECK if smaller > lobe else _LOBE_NECK
-        shallow = neck > min(share * peaks[low], peaks[low] - _LEAST_DIP * min(spacing))
+        shallow = neck > share * peaks[low]
         if low != high and (shallow or smaller < least):
             parents[low] = high
             sizes[high] += sizes[low]

@@ -8,10 +8,9 @@ from fcmseg.core.steps import SKIP, Step
 from fcmseg.lab.markers import Markers
 from fcmseg.lab.spatial import Spatial
 from fcmseg.methods.autoencoder import Autoencoder
-from fcmseg.methods.fcm import FCM
+from fcmseg.methods.fcm import FCM, KMeans, KMedians, KMedoids
 from fcmseg.methods.filtered import FCMS, FRFCM, EnFCM
 from fcmseg.methods.gmm import GMM
-from fcmseg.methods.kmeans import KMeans, KMedians, KMedoids
 from fcmseg.methods.kprototypes import KPrototypes
 from fcmseg.methods.neighbors import FLICM, SFCM
 from fcmseg.methods.variants import GK, IT2, PCM, PFCM, Kernel, Noise

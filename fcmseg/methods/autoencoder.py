@@ -1,7 +1,5 @@
 """Deep fuzzy clustering (DEC, Xie 2016, with the reconstruction loss of Guo 2017)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

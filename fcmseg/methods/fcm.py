@@ -1,6 +1,4 @@
-"""Textbook fuzzy c-means (Dunn 1973; Bezdek 1981)."""
-
-from __future__ import annotations
+"""Textbook fuzzy c-means (Dunn 1973; Bezdek 1981), and its hard counterparts."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +10,7 @@ from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import Rule
 from fcmseg.core.images import FeatureImage, exclude
 from fcmseg.core.steps import Step
-from fcmseg.errors import InputError, choice
+from fcmseg.errors import InputError, choice, number
 from fcmseg.features.scaler import FeatureScaler
 from fcmseg.pipeline.method import Method, State, register
 from fcmseg.pipeline.training import TrainingData
@@ -78,3 +76,37 @@ class ToDirections(Step):
             )
         exclude(to_directions(part.planes, self.distance), part.image.mask)
         return part
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class KMeans(FCM):
+    """Lloyd's k-means: FCM at m = 1, so memberships are 0 or 1."""
+
+    name = "kmeans"
+
+    m: float = number(1.0, at_least=1, at_most=1)
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class KMedians(FCM):
+    """Manhattan distances and a median for each feature (Bradley et al. 1997). Fuzzy if m > 1."""
+
+    name = "kmedians"
+
+    m: float | None = number(1.0, at_least=1)
+    distance: str = choice("manhattan", ["manhattan"])
+
+
+@register
+@dataclass(frozen=True, kw_only=True)
+class KMedoids(FCM):
+    """Centers are values that occur in the data (Kaufman and Rousseeuw 1990). Fuzzy if m > 1."""
+
+    name = "kmedoids"
+
+    m: float | None = number(1.0, at_least=1)
+
+    def rule(self, state: State) -> DistanceRule:
+        return DistanceRule(self.m or 2.0, distance=self.distance, medoids=True)

@@ -1,7 +1,5 @@
 """Published methods that filter the image before clustering it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any

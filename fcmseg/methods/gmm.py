@@ -1,7 +1,5 @@
 """The Gaussian mixture, fitted by expectation-maximization (Dempster et al. 1977)."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 
@@ -15,7 +13,7 @@ from fcmseg.cluster.samples import Samples
 from fcmseg.cluster.variants import MixtureRule
 from fcmseg.core.dataset import CORESET_SIZE
 from fcmseg.errors import choice, number
-from fcmseg.methods.kmeans import KMeans
+from fcmseg.methods.fcm import KMeans
 from fcmseg.pipeline.method import Method, State, register
 from fcmseg.pipeline.training import TrainingData
 

@@ -1,7 +1,5 @@
 """Published methods that consult a pixel's neighbors in every iteration."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,9 +10,8 @@ from fcmseg.cluster.loop import Fit
 from fcmseg.cluster.rule import NO_LABELS, NO_MEMBERSHIPS, Rule, count_blocks, over_blocks
 from fcmseg.cluster.samples import NO_WEIGHTS
 from fcmseg.core.images import FeatureImage
+from fcmseg.core.lattice import Lattice
 from fcmseg.errors import InputError, number
-from fcmseg.features.lattice import Lattice
-from fcmseg.kernels.layout import OUTSIDE
 from fcmseg.methods.filtered import Windowed
 from fcmseg.pipeline.method import Maps, register
 from fcmseg.pipeline.training import TrainingData
@@ -28,7 +25,7 @@ class _Workspace:
     def __init__(self, features: FeatureImage, radius: int, n_classes: int, m: float) -> None:
         image, self.m = features.image, float(m)
         self.lattice = lattice = Lattice(image.shape, radius)
-        self.x, self.w = lattice.flat(features.planes, OUTSIDE), NO_WEIGHTS
+        self.x, self.w = lattice.flat(features.planes), NO_WEIGHTS
         if image.chunk or image.weights is not None:  # a halo is seen, but does not count
             self.w = np.zeros(lattice.size, np.float32)
             weights = 1 if image.weights is None else image.weights[image.core]

@@ -1,7 +1,5 @@
 """Variants of fuzzy c-means that look at a pixel's value alone. Each starts from an FCM fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar
 

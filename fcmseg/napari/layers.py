@@ -1,7 +1,5 @@
 """From napari's layers to the arguments of `fcmseg.segment`, and from a result back to layers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import napari

@@ -1,7 +1,5 @@
 """The dock widget: choose layers, segment on a worker thread, and save the model."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError

@@ -1,14 +1,12 @@
 """Names and metadata for BIDS derivatives (https://bids-specification.readthedocs.io)."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
 from fcmseg.outputs.disk import atomic
-from fcmseg.outputs.record import to_json
+from fcmseg.runtime.stored import to_json
 from fcmseg.version import __version__
 
 # The entities that BIDS allows in the name of an anatomical segmentation, in their fixed order.

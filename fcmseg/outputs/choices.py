@@ -1,7 +1,5 @@
 """What can be saved, and in which format."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from fcmseg.errors import InputError

@@ -1,7 +1,5 @@
 """Writing files so that a kill, a full disk or a second run loses nothing."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager

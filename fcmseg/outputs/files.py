@@ -1,7 +1,5 @@
 """The files that hold each kind of output."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -22,8 +20,9 @@ from fcmseg.outputs.bids import mask_type
 from fcmseg.outputs.choices import CLASS_MAPS, ONE_MAP
 from fcmseg.outputs.disk import unfinished
 from fcmseg.outputs.names import Names
-from fcmseg.outputs.record import Record, to_json
+from fcmseg.outputs.record import Record
 from fcmseg.runtime.messages import printable
+from fcmseg.runtime.stored import to_json
 
 _THUMBNAIL_SIZE = (480, 240)
 _BLACK_AND_WHITE = np.array([[0] * 3, [255] * 3], np.uint8)

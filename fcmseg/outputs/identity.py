@@ -1,7 +1,5 @@
 """Tells inputs apart, so that one never replaces the outputs of another."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What the outputs of one input are called."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -3,9 +3,6 @@
 A record lists the files that belong to it. Only those are ever replaced or removed.
 """
 
-from __future__ import annotations
-
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,8 +11,15 @@ from msgspec import Meta, Struct, field
 
 from fcmseg.errors import InputError
 from fcmseg.outputs.disk import atomic, unclaimed
-from fcmseg.runtime.jsonable import jsonable
-from fcmseg.runtime.stored import Count, Finite, Size, content_if_format, parse, validate
+from fcmseg.runtime.stored import (
+    Count,
+    Finite,
+    Size,
+    content_if_format,
+    parse,
+    to_json,
+    validate,
+)
 
 FORMAT = "fcmseg-run"
 FORMAT_VERSION = 1
@@ -126,11 +130,6 @@ def encode(fields: Record) -> bytes:
 def write_record(path: Path, fields: Record) -> None:
     with atomic(path) as stream:
         stream.write(encode(fields))
-
-
-def to_json(value: Any) -> str:
-    """Strict JSON: NaN and infinity become null."""
-    return json.dumps(jsonable(value), indent=2)
 
 
 def _valid_part(record: Record) -> Record:

@@ -4,8 +4,6 @@ The caller holds the record's lock, and writes each file under its `unfinished` 
 exists is touched until all of them and the new record are whole on the disk.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from pathlib import Path
 

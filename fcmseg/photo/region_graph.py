@@ -11,7 +11,7 @@ from fcmseg.cluster.fitting import k_means_plus_plus
 from fcmseg.cluster.loop import Fit, Stopping, iterate
 from fcmseg.cluster.rule import Rule
 from fcmseg.cluster.samples import Samples
-from fcmseg.features.blur import blur
+from fcmseg.filters import blur
 from fcmseg.photo.superpixels import Superpixels, filled
 
 _MOST_LINKED = 255  # linking costs the square of this

@@ -7,8 +7,6 @@ histograms. FCM on those descriptions gives
 memberships that are soft where the cues disagree or regions are alike.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

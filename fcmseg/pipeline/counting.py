@@ -1,7 +1,5 @@
 """The number of classes in a dataset, for `suggest_classes` and `n_classes="auto"`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

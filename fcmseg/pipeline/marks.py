@@ -1,7 +1,5 @@
 """Semi-supervised fits: a few pixels whose class the user has marked."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

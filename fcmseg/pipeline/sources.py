@@ -188,11 +188,11 @@ def _check_chunkable(given: Input, method: Method, features: Features) -> None:
     elif given.sample_weight is not None:
         obstacle = "sample_weight cannot be used in chunks"
     if obstacle:
-        way_out = ". It fits in memory, so pass it as an array or through read_image"
+        if given.source.fits_in_memory:
+            obstacle += ". It fits in memory, so pass it as an array or through read_image"
         raise NeedsWholeImageError(
             f"{name} is segmented in chunks, being Dask, Zarr or too large for memory, and "
             + obstacle
-            + way_out * given.source.fits_in_memory
         )
     import_extra("dask.array", "dask", f"{name} is too large for memory, so it")
 

@@ -3,8 +3,6 @@
 This serves `memberships=False`. The labels and centers are the same as without it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ Each chunk labels its own areas. The windows of two neighbors overlap, so both s
 on the overlap's first and last plane. Those patches tie their areas together.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -44,8 +42,8 @@ def label_areas(mask: np.ndarray, chunk: Chunk | None, sized: bool = True) -> Ar
     at_border, at_seams = [np.zeros(0, int)], {}
     for axis, own in enumerate(grid.window(index)):
         if grid.shape[axis] > 1:
-            ends = [0] * (own.start == 0) + [-1] * (own.stop == grid.shape[axis])
-            at_border.append(np.unique(numbers.take(np.array(ends, int), axis)))
+            ends = np.array([0, -1])[[own.start == 0, own.stop == grid.shape[axis]]]
+            at_border.append(np.unique(numbers.take(ends, axis)))
         for at in {index[axis] - 1, index[axis] + 1} & set(range(grid.counts[axis])):
             first, second = sorted([index, (*index[:axis], at, *index[axis + 1 :])])
             shared = grid.window(second)[axis].start, grid.window(first)[axis].stop - 1

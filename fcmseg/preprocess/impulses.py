@@ -1,7 +1,5 @@
 """Hot pixels and salt-and-pepper noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

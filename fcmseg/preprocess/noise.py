@@ -1,7 +1,5 @@
 """Measures an image's noise on small patches, which chunks can gather separately."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

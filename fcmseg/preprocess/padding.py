@@ -4,8 +4,6 @@ The corners of a CT slice, the outside of a stripped skull and the black fill of
 padding. An overexposed sky, a zeroed ground between objects and a drawing's paper are not.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce

@@ -5,8 +5,6 @@ noisy patches, learns which shapes this volume holds, at its own resolution and 
 each component's Wiener filter keeps them.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -3,8 +3,6 @@
 Each pixel is averaged with the neighbors that differ from it by no more than noise.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,9 +10,9 @@ import numpy as np
 
 from fcmseg.core.dataset import Parts
 from fcmseg.core.images import FeatureImage
+from fcmseg.core.lattice import Lattice
 from fcmseg.core.steps import Step
 from fcmseg.preprocess import patch_mixture
-from fcmseg.preprocess.framing import Frame
 from fcmseg.preprocess.impulses import remove_impulses
 from fcmseg.preprocess.noise import PATCH_SIDE, NoiseEstimate, estimate_noise, noise_patches
 from fcmseg.runtime.slabs import filter_in_strips
@@ -86,18 +84,18 @@ def smooth(
     n_further = int(np.clip(100 * harm / max(span, sigma) - 1, 0, 4))
 
     def filtered(strip: np.ndarray) -> np.ndarray:
-        frame = _frame(strip, steps)
-        x, average = frame.around(strip), partial(_average, frame, offsets, closeness)
-        guide, smoothed, guide_noise = _guide(frame, x, steps)
+        lattice = _lattice(strip, steps)
+        x, average = lattice.flat(strip), partial(_average, lattice, offsets, closeness)
+        guide, smoothed, guide_noise = _guide(lattice, x, steps)
         if learn:
             guide_noise = _LEARNED_NOISE
             for f in np.flatnonzero(sigmas > 0.1 * sigma):
-                patch_mixture.learn_guide(strip[f], frame.inside(guide)[f], sigmas[f])
+                patch_mixture.learn_guide(strip[f], lattice.image(guide)[f], sigmas[f])
         average(x, guide, _IMAGE_REACH * sigma, _GUIDE_REACH * guide_noise * sigma, smoothed)
         for done in range(n_further):
             x, smoothed = smoothed, x
             average(x, x, np.inf, _LATER_REACH * left * 0.85**done, smoothed)
-        return frame.inside(smoothed)
+        return lattice.image(smoothed)
 
     # The guide and each average look two pixels far.
     filter_in_strips(filtered, planes, None if learn else 2 * (2 + n_further))
@@ -127,8 +125,8 @@ def potts_step(
 def light_blur(planes: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """A light linear blur that ignores excluded pixels."""
     steps = _steps(planes.shape[1:], spacing)
-    frame = _frame(planes, steps)
-    return frame.inside(_guide(frame, frame.around(planes), steps)[0])
+    lattice = _lattice(planes, steps)
+    return lattice.image(_guide(lattice, lattice.flat(planes), steps)[0])
 
 
 def _steps(shape: tuple[int, ...], spacing: tuple[float, ...]) -> np.ndarray:
@@ -141,23 +139,25 @@ def _filtered_axes(steps: np.ndarray) -> np.ndarray:
     return steps < 3
 
 
-def _frame(planes: np.ndarray, steps: np.ndarray) -> Frame:
-    return Frame(planes.shape[1:], 2 * _filtered_axes(steps))
+def _lattice(planes: np.ndarray, steps: np.ndarray) -> Lattice:
+    return Lattice(planes.shape[1:], 2 * _filtered_axes(steps))
 
 
-def _guide(frame: Frame, x: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def _guide(
+    lattice: Lattice, x: np.ndarray, steps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the blurred x, a spare array of its shape, and the share of noise that is left."""
     from fcmseg.kernels.smoothing import average_along
 
-    buffers = [frame.blank(len(x)), frame.blank(len(x))]
+    buffers = [lattice.blank(len(x)), lattice.blank(len(x))]
     guide, noise_left = x, 1.0
     for axis in np.flatnonzero(_filtered_axes(steps)):
         bell = np.exp(-0.5 * (np.array([-1, 0, 1]) * steps[axis] / _BLUR) ** 2)
         bell /= bell.sum()
         # Blurring and adding back the blurred residual keeps the contrast of thin sheets.
         taps = 2 * np.pad(bell, 1) - np.convolve(bell, bell)
-        stride = int(frame.strides[axis])
-        frame.run(partial(average_along, guide, stride, taps.astype(np.float32), buffers[0]))
+        stride = int(lattice.strides[axis])
+        lattice.run(partial(average_along, guide, stride, taps.astype(np.float32), buffers[0]))
         guide, noise_left = buffers[0], noise_left * float(np.linalg.norm(taps))
         buffers.reverse()
     return guide, buffers[0], noise_left
@@ -179,7 +179,7 @@ def _noise_left(closeness: np.ndarray) -> float:
 
 
 def _average(
-    frame: Frame,
+    lattice: Lattice,
     offsets: np.ndarray,
     closeness: np.ndarray,
     x: np.ndarray,
@@ -190,6 +190,8 @@ def _average(
 ) -> None:
     from fcmseg.kernels.smoothing import average_similar
 
-    flat = offsets @ frame.strides
+    flat = offsets @ lattice.strides
     window = flat[flat >= 0], closeness[flat >= 0].astype(np.float32)
-    frame.run(partial(average_similar, x, guide, *window, float(x_reach), float(guide_reach), out))
+    lattice.run(
+        partial(average_similar, x, guide, *window, float(x_reach), float(guide_reach), out)
+    )

@@ -1,7 +1,5 @@
 """How much memory and how many cores this process may use."""
 
-from __future__ import annotations
-
 import ctypes
 import math
 import os

@@ -1,7 +1,5 @@
 """Text for a terminal or a table."""
 
-from __future__ import annotations
-
 from typing import Any
 
 

@@ -1,10 +1,10 @@
 """Tells a callback or a progress bar how far a call has come."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 #: Called as `callback(stage, done, total)`. `total` is None where the amount of work is unknown.
 Callback = Callable[[str, int, int | None], object]
@@ -36,9 +36,7 @@ def reporter_for(progress: Progress) -> Iterator[Reporter]:
         return
     import rich.progress
 
-    from fcmseg.runtime.console import stderr_console
-
-    with rich.progress.Progress(console=stderr_console(), transient=True) as bar:
+    with rich.progress.Progress(console=_console(), transient=True) as bar:
         task = bar.add_task("", total=None)
 
         def show(stage: str, done: int, total: int | None) -> None:
@@ -49,3 +47,11 @@ def reporter_for(progress: Progress) -> Iterator[Reporter]:
             bar.update(task, completed=done, total=total)
 
         yield Reporter(show)
+
+
+@cache
+def _console() -> Any:
+    """Return the one console, so that a bar inside another is drawn below it."""
+    from rich.console import Console
+
+    return Console(stderr=True)

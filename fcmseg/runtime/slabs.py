@@ -1,14 +1,12 @@
 """Walks over an image in slabs that fit the cache, so that temporaries stay small."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
 
-from fcmseg.runtime.threads import in_parallel, parallel_map, thread_count, using_threads
+from fcmseg.runtime.threads import cut, in_parallel, parallel_map, thread_count, using_threads
 
 T = TypeVar("T")
 
@@ -18,8 +16,7 @@ _STRIP_HALOS = 24  # A strip is this many halos thick, so they add a twelfth to 
 
 def spans(total: int, most: int) -> list[slice]:
     """Cut range(total) into about equal spans of at most this length, whatever the threads."""
-    count = -(-total // most)
-    return [slice(total * i // count, total * (i + 1) // count) for i in range(count)]
+    return cut(total, -(-total // most))
 
 
 def map_slabs(task: Callable[[slice], T], shape: tuple[int, ...]) -> list[T]:
@@ -57,13 +54,13 @@ def filter_in_strips(
     if not halo or count < 4:
         copy_in_parallel(planes, function(planes))
         return
-    lines, cuts = planes.swapaxes(1, axis), [length * i // count for i in range(count + 1)]
+    lines, strips = planes.swapaxes(1, axis), cut(length, count)
     # Copied now, since a neighboring strip may be overwritten first.
-    before = [lines[:, max(cut - halo, 0) : cut].copy() for cut in cuts[:-1]]
-    after = [lines[:, cut : cut + halo].copy() for cut in cuts[1:]]
+    before = [lines[:, max(strip.start - halo, 0) : strip.start].copy() for strip in strips]
+    after = [lines[:, strip.stop : strip.stop + halo].copy() for strip in strips]
 
     def filter_strip(i: int) -> None:
-        own, skipped = lines[:, cuts[i] : cuts[i + 1]], before[i].shape[1]
+        own, skipped = lines[:, strips[i]], before[i].shape[1]
         strip = np.concatenate([before[i], own, after[i]], axis=1).swapaxes(1, axis)
         own[:] = function(strip).swapaxes(1, axis)[:, skipped : skipped + own.shape[1]]
 

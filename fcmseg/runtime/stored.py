@@ -1,18 +1,18 @@
-"""Reads the JSON files that fcmseg stores, and checks them against their schemas.
+"""Writes and reads the JSON that fcmseg stores, and checks it against its schemas.
 
 A schema is a `msgspec.Struct`. To add a field, add a line to the struct, with a default so that
 older files still open. Fields that a schema does not list are allowed.
 """
 
-from __future__ import annotations
-
 import json
+import math
 import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from fcmseg.errors import InputError
 
@@ -61,3 +61,19 @@ def content_if_format(path: Path, format: str) -> bytes | None:
     except InputError:
         return content
     return content if isinstance(stored, dict) and stored.get("format") == format else None
+
+
+def jsonable(value: Any) -> Any:
+    """The same in plain lists, dicts and numbers, with None for NaN and infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def to_json(value: Any) -> str:
+    """Strict JSON: NaN and infinity become null."""
+    return json.dumps(jsonable(value), indent=2)

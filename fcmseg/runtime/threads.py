@@ -3,8 +3,6 @@
 Kernels run on several threads, with results that do not depend on how many.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import sys
@@ -15,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from fcmseg.errors import check_number
@@ -130,7 +127,7 @@ def parallel_map(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     if team is None or (count := min(team[1], len(numbered))) < 2:
         return [function(item) for _, item in numbered]
     results: list[Any] = [None] * len(numbered)
-    shares = [deque(numbered[first:end]) for first, end in _spans(len(numbered), count)]
+    shares = [deque(numbered[span]) for span in cut(len(numbered), count)]
 
     def work(own: deque[tuple[int, Any]]) -> None:
         token = _team.set((team[0], 1))
@@ -160,8 +157,9 @@ def _own_then_others(own: deque[T], shares: list[deque[T]]) -> Iterator[T]:
                 yield take()
 
 
-def _spans(total: int, count: int) -> Iterator[tuple[int, int]]:
-    return pairwise(total * piece // count for piece in range(count + 1))
+def cut(total: int, count: int) -> list[slice]:
+    """Cut range(total) into this many spans of about equal length."""
+    return [slice(total * i // count, total * (i + 1) // count) for i in range(count)]
 
 
 def in_parallel(task: Callable[[int, int], T], total: int, grain: int = 1) -> list[T]:
@@ -172,4 +170,4 @@ def in_parallel(task: Callable[[int, int], T], total: int, grain: int = 1) -> li
     threads = thread_count()
     count = min(total // grain, _PIECES_A_THREAD * threads) if threads > 1 else 1
     count = count // threads * threads or max(count, 1)
-    return parallel_map(lambda span: task(*span), _spans(total, count))
+    return parallel_map(lambda span: task(span.start, span.stop), cut(total, count))

@@ -30,13 +30,13 @@ def test_a_z_scored_head_in_a_noisy_background(head, nifti, result):
     assert dice(found.labels > 0, result.labels > 0) > 0.97
 
 
-def test_a_stripped_t2_keeps_its_mask_and_gets_its_own_names(nifti, painted, result):
+def test_a_stripped_t2_keeps_its_mask_and_gets_its_own_names(nifti, painted, tissues):
     found = fcmseg.segment(nifti(painted(220, 110, 75)))
     assert found.class_names == ("WM", "GM", "CSF")
-    assert np.array_equal(found.labels > 0, result.labels > 0)
-    assert dice(found.labels == 1, result.labels == 3) > 0.9
+    assert np.array_equal(found.labels > 0, tissues > 0)
+    assert dice(found.labels == 1, tissues == 3) > 0.9
     assert found.model.method.contrast == "t2"
-    assert np.abs(found.bias_field - 1).max() < 0.03  # It was painted without one.
+    assert found.bias_field[tissues > 0].std() < 0.02  # It was painted without one.
 
 
 def test_a_wrong_contrast_is_refused(nifti, painted, result):
@@ -109,3 +109,33 @@ def test_a_small_brain_that_is_cut_off_is_doubted(head, nifti, true_mask):
     assert "unlike an adult's" in str(caught[0].message)
     assert "lies outside the scan" in str(caught[1].message)
     assert np.array_equal(found.labels > 0, true_mask[:, :, :-22])
+
+
+def test_the_rim_of_dura_counts_as_csf(result, true_mask):
+    """Dura is as bright as the cortex, so only its place tells that it is no GM."""
+    rim = (result.labels > 0) & ~ndimage.binary_erosion(result.labels > 0) & ~true_mask
+    like_gray = rim & (result.maps["corrected"] > result.centers[:2].mean())
+    assert like_gray.sum() > 100
+    assert (result.labels[like_gray] == 1).mean() > 0.6
+
+
+@pytest.mark.filterwarnings("ignore::fcmseg.FitWarning")
+@pytest.mark.parametrize("fault", ["takes in the scalp", "only a small part"])
+def test_a_mask_that_is_no_brain_gets_no_tissue_names(head, nifti, true_mask, fault):
+    mask = ndimage.binary_dilation(true_mask, iterations=8)
+    if "small" in fault:
+        mask = ndimage.binary_erosion(true_mask, iterations=12)
+    found = fcmseg.segment(nifti(head.values), mask=mask)
+    assert (found.class_names, found.brain) == (UNNAMED, None)
+    assert fault in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("scan", "doubt"),
+    [("formats/mha/mha.mha", "fits the atlas poorly"), ("brains/tumors/head1_t1c.nii.gz", "bone")],
+)
+def test_real_heads_that_fit_the_atlas_badly_are_doubted(data, scan, doubt):
+    pytest.importorskip("SimpleITK")
+    with pytest.warns(fcmseg.FitWarning) as caught:
+        fcmseg.segment(data / scan)
+    assert any(doubt in str(warning.message) for warning in caught)

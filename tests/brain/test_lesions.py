@@ -9,9 +9,9 @@ import fcmseg
 
 
 def test_a_moved_flair_is_aligned_and_its_lesions_count_as_white_matter(
-    head, nifti, painted, result
+    head, nifti, painted, tissues
 ):
-    depth = ndimage.distance_transform_edt(result.labels == 3)
+    depth = ndimage.distance_transform_edt(tissues == 3)
     lesion = ndimage.binary_dilation(depth == depth.max(), iterations=2)
     t1, flair = (
         np.where(lesion, 100, painted(40, 100, 160)),
@@ -22,14 +22,14 @@ def test_a_moved_flair_is_aligned_and_its_lesions_count_as_white_matter(
     motion[:3, 3] = 40, -25, 30
     scans = [nifti(t1), nifti(flair.T, motion @ head.affine[:, [2, 1, 0, 3]])]
     joined = fcmseg.read_image(scans, combine="channels", register=True)
-    inside = result.labels > 0
+    inside = tissues > 0
     assert np.corrcoef(joined.data[inside, 1], flair[inside])[0, 1] > 0.99
 
     found = fcmseg.segment(joined, contrast="t1")
     marked = found.maps["lesions"] > 0.5
     assert marked[lesion].all() and marked.sum() < 1.5 * lesion.sum()
     assert (found.labels[lesion] == 3).all()
-    assert "lesions" not in result.maps
+    assert found.brain.volumes["lesions"] == pytest.approx(marked.sum() * 2.5**3 / 1000)
 
 
 def test_scans_of_different_things_are_not_aligned(head, nifti):
@@ -41,3 +41,9 @@ def test_scans_of_different_things_are_not_aligned(head, nifti):
 def test_only_scans_with_an_orientation_are_aligned():
     with pytest.raises(fcmseg.InputError, match="orientation"):
         fcmseg.read_image([np.eye(9), np.eye(9)], combine="channels", register=True)
+
+
+def test_lesions_need_a_flair(result, tmp_path):
+    assert "lesions" not in result.maps | result.brain.volumes
+    with pytest.raises(fcmseg.InputError, match="lesions need a brain with a FLAIR"):
+        result.save(tmp_path, save="lesions")

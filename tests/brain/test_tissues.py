@@ -21,19 +21,32 @@ def test_a_ramp_and_the_order_of_the_axes_leave_the_volumes(head, nifti, result)
     assert np.log(found.bias_field.T / result.bias_field / ramp)[both].std() < 0.005
 
 
-def test_bright_vessels_move_no_center(head, nifti, result):
+def test_bright_vessels_move_no_center(head, nifti, result, true_mask):
     field = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=head.values.shape), 1)
     vessels = field > np.quantile(field, 0.97)
-    found = fcmseg.segment(nifti(np.where(vessels, 600, head.values)), mask=result.labels > 0)
+    found = fcmseg.segment(nifti(np.where(vessels, 600, head.values)), mask=true_mask)
     gap = np.diff(result.centers[:, 0]).min()
     assert np.abs(found.centers - result.centers).max() < 0.1 * gap
 
 
-def test_a_slice_gets_centers_at_pure_tissue(result):
-    values = result.maps["corrected"][:, :, -32]
+def test_a_slice_gets_centers_at_pure_tissue(painted):
+    values = painted(40, 100, 160)[:, :, -32]
     ours = fcmseg.segment(values, contrast="t1").centers
     plain = fcmseg.segment(values, method="fcm", mask=values > 0).centers
-    assert abs(ours - result.centers)[0] < 0.5 * abs(plain - result.centers)[0]
+    assert abs(ours[0, 0] - 40) < 0.5 * abs(plain[0, 0] - 40)
+
+
+def test_tissues_that_differ_by_little_more_than_their_spread_are_doubted(nifti, painted):
+    assert not fcmseg.segment(nifti(painted(15, 120, 80))).warnings
+    with pytest.warns(fcmseg.FitWarning) as caught:
+        fcmseg.segment(nifti(painted(15, 120, 115, noise=8)))
+    assert any("GM and WM differ by only" in str(warning.message) for warning in caught)
+
+
+def test_an_unusual_share_of_gray_matter_is_doubted(nifti, painted, tissues):
+    thinned = painted(40, 100, 160) + 60 * (ndimage.binary_dilation(tissues == 3) & (tissues == 2))
+    with pytest.warns(fcmseg.FitWarning, match="of GM and WM together"):
+        fcmseg.segment(nifti(thinned))
 
 
 def test_a_stored_model_gives_the_same_tissues(head, nifti, result, tmp_path):
@@ -73,3 +86,16 @@ def test_public_brains(data, scan, truth, least):
     truth = np.asarray(nib.load(data / f"{truth}.nii.gz").dataobj)
     found = fcmseg.segment(data / f"{scan}.nii.gz")
     assert (fcmseg.evaluate(found, truth, mask=np.isin(truth, (1, 2, 3))).dice > least).all()
+
+
+def test_wide_sulci_do_not_darken_the_center_of_gray_matter(data):
+    folder = data / "brains/expert"
+    found = fcmseg.segment(folder / "1128_t1.nii.gz")
+    gray = np.asarray(nib.load(folder / "1128_tissues.nii.gz").dataobj) == 2
+    assert found.centers[1, 0] > 0.91 * np.median(found.maps["corrected"][gray])
+
+
+def test_the_deep_nuclei_are_gray_matter(data):
+    found = fcmseg.segment(data / "brains/expert/1007_t1.nii.gz")
+    structures = np.asarray(nib.load(data / "brains/expert/1007_structures.nii.gz").dataobj)
+    assert (found.labels[np.isin(structures, (10, 12, 49, 51))] == 2).mean() > 0.8

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from fcmseg.brain.volume import Volume, blurred, interpolate
+from fcmseg.brain.volume import Volume, blurred
+from fcmseg.filters import interpolate
 
 shapes = st.tuples(*[st.integers(1, 9)] * 3)
 

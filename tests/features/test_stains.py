@@ -5,7 +5,7 @@ from markers_features import slide
 from skimage.color import rgb2hed
 
 import fcmseg
-from fcmseg.features.stains import STAINS, stain_amount
+from fcmseg.features.color import STAINS, stain_amount
 
 
 @pytest.mark.parametrize("stain", STAINS)

@@ -35,7 +35,7 @@ def test_the_missing_tiles_of_a_sparse_tiff_are_nodata(tmp_path, compression):
 @pytest.mark.parametrize("tags", [[], [(42113, "s", 0, "9999")]])
 def test_missing_tiles_are_nodata_in_chunks(tmp_path, tags):
     pytest.importorskip("dask")
-    from fcmseg.io.tiff_store import open_tiff
+    from fcmseg.io.tiff import open_tiff
 
     present = write_sparse(tmp_path / "a.tif", extratags=tags)
     result = segment(open_tiff(tmp_path / "a.tif"), 2, method="fcm")

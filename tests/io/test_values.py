@@ -26,7 +26,7 @@ def display_p3():
 
 
 def in_chunks(path):
-    from fcmseg.io.tiff_store import open_tiff
+    from fcmseg.io.tiff import open_tiff
 
     return open_tiff(path).load()
 

@@ -46,6 +46,19 @@ def test_long_things_stay_whole():
     assert len(result_of(ellipse | (np.abs(x - 0.3 * y - 38) < 3) & (y < -5)).objects()) == 2
 
 
+def test_a_small_lobe_stays_with_its_object_unless_its_neck_is_narrow():
+    others = [(25, x, 14) for x in (25, 65, 105)]
+    for distance, count in ((19, 4), (22.5, 5)):
+        mask = balls((100, 130), *others, (70, 40, 14), (70, 40 + distance, 9))
+        assert len(result_of(mask).objects(2)) == count
+
+
+def test_an_object_that_the_edge_cuts_off_is_no_speck():
+    mask = balls((60, 130), *((25, x, 14) for x in (25, 65, 105)), (69, 40, 14), (50, 85, 4))
+    assert [row["touches_border"] for row in result_of(mask).objects(2).table].count(True) == 1
+    assert len(result_of(mask).objects(2)) == 4
+
+
 def test_a_blot_does_not_set_the_size_of_many_small_things():
     dots = [(y, x, 4) for y in range(10, 100, 20) for x in (10, 30, 50)]
     assert len(result_of(balls((100, 160), (50, 110, 40), *dots)).objects()) == 16

@@ -9,6 +9,8 @@ import pytest
 from scipy import ndimage
 
 import fcmseg
+from fcmseg.cluster.count import count_classes
+from fcmseg.cluster.samples import Samples
 from fcmseg.core import crop
 from fcmseg.methods import GMM, Spatial
 
@@ -185,3 +187,9 @@ def test_one_bright_pixel_keeps_the_white_level(samples, chunked):
     result = fcmseg.segment(source, 4)
     assert result.model.scaler.whites == {"uint16": 4095}
     assert (np.asarray(result.labels) == fcmseg.segment(photo, 4).labels).mean() > 0.995
+
+
+def test_whole_numbers_with_little_noise_are_no_comb_of_classes():
+    levels = np.random.default_rng(0).normal(10 + 12 * (phantoms.three_levels() == 2), 1.2)
+    count = count_classes(Samples(levels.round().reshape(1, -1)), 10)
+    assert (count.best, count.weak) == (2, False)

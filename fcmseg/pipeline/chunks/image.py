@@ -1,7 +1,5 @@
 """An image whose parts are chunks. Changes are noted, and made anew on each chunk in each pass."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """A segmentation whose maps are computed on demand."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
