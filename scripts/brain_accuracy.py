@@ -1,10 +1,10 @@
 """Print the accuracy of `mri` on real brains, and its time beside ANTs'.
 
-    python scripts/brain_accuracy.py FOLDER [PART ...] [--heads HEADS] [--ants PYTHON]
+    python scripts/brain_accuracy.py FOLDER [PART ...] [--ants PYTHON]
 
-FOLDER holds the public images (see docs/benchmarks.md). The parts are tissues, masks, damaged,
-changes, brainweb, lesions and time; the default is all. HEADS is a folder of further whole heads,
-as NAME_t1.nii.gz with NAME_mask.nii.gz. PYTHON is the interpreter of an environment with antspyx.
+FOLDER holds the public images (see docs/benchmarks.md). The parts are tissues, masks,
+changes, brainweb, lesions and time; the default is all.
+PYTHON is the interpreter of an environment with antspyx.
 """
 
 import argparse
@@ -72,18 +72,11 @@ def masks(arguments):
         (p, p.with_name(f"{p.name[:-7]}_mask.nii.gz"))
         for p in sorted(brains.glob("clinical/*_t1.nii.gz"))
     ]
-    yield from scored_masks("Masks", pairs + heads_in(arguments.heads))
-
-
-def damaged(arguments):
-    """These scans' 8-bit values have overflowed, so only their air and bone are intact."""
-    pairs = heads_in(arguments.folder / "brains/heads-2mm")
-    yield from scored_masks("Masks of damaged heads, design", pairs[::2])
-    yield from scored_masks("Masks of damaged heads, held out", pairs[1::2])
+    yield from scored_masks("Masks", pairs + heads_in(brains / "heads-2mm"))
 
 
 def heads_in(folder):
-    scans = sorted(folder.glob("*_t1.nii.gz")) if folder else []
+    scans = sorted(folder.glob("*_t1.nii.gz"))
     return [(scan, scan.with_name(scan.name.replace("_t1", "_mask"))) for scan in scans]
 
 
@@ -153,7 +146,7 @@ def timing(arguments):
         yield "ANTs on the stripped brain", f"{theirs:.0f} s ({theirs / warm:.0f}x the call)"
 
 
-PARTS = {part.__name__: part for part in (tissues, masks, damaged, changes, brainweb, lesions)} | {
+PARTS = {part.__name__: part for part in (tissues, masks, changes, brainweb, lesions)} | {
     "time": timing
 }
 
@@ -161,7 +154,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--heads", type=Path)
     parser.add_argument("--ants", metavar="PYTHON")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fcmseg.FitWarning)

@@ -1,4 +1,4 @@
-"""All that knows of brains and MR scans. `fcmseg.brain.mri` puts these modules to work.
+"""All that knows of brains and MR scans. `mri` is the method that puts these modules to work.
 
 In the order in which they run, with the modules that each one calls:
 
@@ -14,6 +14,7 @@ In the order in which they run, with the modules that each one calls:
 4. `bias` divides out the bias field, which `fields` fits.
 5. `lesions` marks the bright patches of a FLAIR.
 6. `classes` fits and assigns the three classes, with the centers and fractions of `tissues`.
+7. `findings` gives the result its `Brain`, with the volumes.
 
 They share `volume` (resampling), `affine` (the optimizer), `atlas` (the maps), `subject` (what one
 step hands to the next) and `checks` (the warnings).
