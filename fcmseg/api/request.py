@@ -109,12 +109,14 @@ class Request(Options):
 
 
 def checked_names(class_names: Sequence[str], n_classes: int | None) -> tuple[str, ...]:
-    names = () if isinstance(class_names, str) else tuple(class_names)
+    names = tuple(class_names) if isinstance(class_names, list | tuple | np.ndarray) else ()
     if len({name for name in names if isinstance(name, str) and name}) < max(len(names), 2):
-        raise InputError(f"class names must be two or more different names; got {class_names!r}")
+        raise InputError(
+            f"class names must be a list of two or more different names; got {class_names!r}"
+        )
     if n_classes not in (None, len(names)):
         raise InputError(f"there are {n_classes} classes, but {len(names)} class names")
-    return names
+    return tuple(map(str, names))
 
 
 def image_arguments(given: Input) -> dict[str, Any]:

@@ -57,8 +57,9 @@ def segment_folder(
 ) -> Run:
     """Do what `fcmseg segment` does: write each input's results, the tables and the report.
 
-    Inputs that are up to date are left alone, and a bad one costs only itself. Arguments that are
-    not listed here are those of `segment` and `Segmentation.save`.
+    Inputs that are up to date are left alone, and a bad one costs only itself. It also takes
+    `save`, `format` and `bids` as `Segmentation.save` does, and the arguments of `segment` except
+    `channel_axis`, `sample_weight` and `memberships`.
 
     Parameters
     ----------
@@ -104,6 +105,8 @@ def segment_folder(
     """
     with as_option_error():
         settings = _settings(n_classes, options, pooled, model is not None)
+        if not isinstance(model, str | PathLike | None):
+            raise InputError("model must be a file; write it with Model.save")
     loaded = None if model is None else load_model(model)
     with as_option_error():
         if loaded and (names := options.get("class_names")) is not None:
@@ -113,7 +116,7 @@ def segment_folder(
         settings = replace(
             settings,
             model=None if model is None else Path(model),
-            objects=[{"label": None}] if objects is True else list(objects or ()),
+            objects=_checked_objects(objects),
             save=_checked_outputs(save, bids, loaded, options),
             format=format and checked_format(format),
             bids=bids,
@@ -187,6 +190,16 @@ def _settings(
 
 def _given(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: options[name] for name in names if options.get(name) is not None}
+
+
+def _checked_objects(objects: Any) -> list[Mapping[str, Any]]:
+    known = {"label", "min_size", "fill_holes", "split"}
+    calls = [{"label": None}] if objects is True else list(objects or ())
+    if not all(isinstance(call, Mapping) and call.keys() <= known for call in calls):
+        raise InputError(
+            f"objects must be True, or a list of dicts with {', '.join(sorted(known))}"
+        )
+    return calls
 
 
 def _checked_outputs(

@@ -38,7 +38,8 @@ def write_table(results: list[Saved], models: dict[str, Path], folder: Path) -> 
 def write_recipe_tables(results: list[Saved], folder: Path) -> list[Path]:
     """Join the rows that recipes have given into NAME.csv, such as volumes.csv.
 
-    A table needs more than warnings. One from an earlier run is emptied, so that it is not stale.
+    No table is begun for rows that hold only warnings. A table from an earlier run that no result
+    has rows for is emptied, so that it is not stale.
     """
     tables: dict[str, list[dict[str, Any]]] = defaultdict(list)
     written = []
@@ -64,7 +65,7 @@ def _recipe_row(result: Saved, row: dict[str, Any]) -> dict[str, Any]:
         for column, key in (("subject", "sub"), ("session", "ses"))
         if key in entities and row.get(column, "") is None
     }
-    warnings = "; ".join(filter(None, [*result.warnings, row.get("warnings")]))
+    warnings = "; ".join(filter(None, [*result.warnings, str(row.get("warnings") or "")]))
     return (
         row | named | {"file": result.label, "warnings": warnings, "record": result.path.as_posix()}
     )

@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from fcmseg.api.calls import segment
+from fcmseg.api.request import Request
 from fcmseg.api.results import Model, Segmentation
 from fcmseg.batch.outcome import Outcome, failure
 from fcmseg.batch.planning import Job
 from fcmseg.batch.pooling import INPUT_ERRORS, Shared
 from fcmseg.batch.settings import Settings
+from fcmseg.core.result import Findings
 from fcmseg.errors import InputError, NeedsWholeImageError
 from fcmseg.io.opening import check_writable
 from fcmseg.io.store import StoredImage
@@ -70,7 +72,7 @@ def _attempt(job: Job, settings: Settings, shared: Shared) -> Outcome:
 
 def _segment(job: Job, settings: Settings, model: Model | None) -> Segmentation:
     options = settings.common | {"mask": settings.mask_of(job.source)}
-    options["memberships"] = bool(settings.objects or {*settings.save} - _FROM_LABELS)
+    options["memberships"] = _needs_memberships(settings, model)
     if model is None:
         options |= settings.options | settings.label_files(job.source)
 
@@ -83,3 +85,10 @@ def _segment(job: Job, settings: Settings, model: Model | None) -> Segmentation:
         return (model.segment if model else segment)(image, **options, **running)
 
     return settings.call_on([job.source], segment_one, model.n_classes if model else None)
+
+
+def _needs_memberships(settings: Settings, model: Model | None) -> bool:
+    """Objects and most outputs read the memberships, and a recipe's tables may."""
+    method = model.method if model else Request(**settings.options).method_for((), 3)
+    offers_more = method.findings is not Findings
+    return bool(offers_more or settings.objects or {*settings.save} - _FROM_LABELS)

@@ -36,7 +36,7 @@ class MaskedImage:
     mask : ndarray of bool, (Z, Y, X), or None
         True at the pixels to segment. None means all of them.
     mask_given : bool
-        The user gave a mask or False, so no background should be looked for.
+        The user or an earlier step has settled the mask, so no step should look for a background.
     color : bool
         The channels are red, green and blue, and they differ somewhere.
     spacing : tuple of float

@@ -33,6 +33,7 @@ class Findings:
     Attributes
     ----------
     result : Result
+        Its arrays and `summary`. They are Dask arrays if the image is segmented in chunks.
     classes : tuple of str
         What a class can stand for. Each of these keeps its color, whichever label it has.
     maps : tuple of str
@@ -59,6 +60,8 @@ class Findings:
 
     @classmethod
     def colors(cls, meanings: Sequence[str]) -> np.ndarray:
+        if unknown := set(meanings) - set(cls.classes):
+            raise InputError(f"{cls.__name__}.classes lacks the meaning {min(unknown)!r}")
         return color_table(tuple(map(cls.classes.index, meanings)))
 
     @property
@@ -67,7 +70,10 @@ class Findings:
         return {}
 
     def tables(self) -> dict[str, list[Row]]:
-        """Return rows of numbers and text by their table's name. A folder gets NAME.csv."""
+        """Return rows of numbers and text by their table's name. A folder gets NAME.csv.
+
+        A folder's table adds the columns "file" and "record", and adds to any text in "warnings".
+        """
         return {}
 
 
@@ -205,7 +211,11 @@ class Result:
 
         data, labels, u, maps = compute(self.image.data, self.labels, self.memberships, self.maps)
         image = replace(self.image, data=data)
-        return replace(self, image=image, labels=labels, memberships=u, maps=maps, chunks=None)
+        whole = {"image": image, "labels": labels, "memberships": u, "maps": maps, "chunks": None}
+        if self.findings:
+            inner = copy_as(Result, self.findings.result, **whole)
+            whole["findings"] = replace(self.findings, result=inner)
+        return replace(self, **whole)
 
     def preview(self) -> Self:
         """Return what pictures show: of a result in chunks, every few pixels along each axis."""

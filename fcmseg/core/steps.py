@@ -28,7 +28,7 @@ class Step:
     survey : callable or None
         A function that `measure` is likely to `map` over the unchanged gray image, with no halo.
         The first pass over chunks calls it ahead, which saves reading the image again.
-    shapes_count : bool
+    kept_for_counting : bool
         `n_classes="auto"` counts the features that this denoise step leaves. If a method has no
         such step, they are denoised by `Denoise` instead.
 
@@ -48,7 +48,7 @@ class Step:
     stage: ClassVar[Stage]
     halo: int | None = None
     survey: ClassVar[Any] = None
-    shapes_count: ClassVar[bool] = False
+    kept_for_counting: ClassVar[bool] = False
 
     def measure(self, image: Any) -> Any:
         """Return what `apply` needs to know of the whole image, or `SKIP`.

@@ -63,7 +63,7 @@ class FCM(Method):
 class ToDirections(Step):
     """Scale each pixel's features to length 1, so that distances between them measure angles."""
 
-    stage, halo, shapes_count = "denoise", 0, True
+    stage, halo, kept_for_counting = "denoise", 0, True
 
     distance: str
 

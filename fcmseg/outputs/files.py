@@ -109,6 +109,9 @@ def write_stores(result: Result, folder: Path, files: list[MapFile]) -> None:
     """Write a chunked result's maps in one pass, under their unfinished names."""
     targets = []
     for file in files:
+        if file.kind not in result.maps and result.findings and file.kind in result.findings.maps:
+            name = result.image.name
+            raise InputError(f"{name}: {file.kind} cannot be saved as Zarr; choose another format")
         palette = file.colors(result)
         colors = None if palette is None else palette[: result.n_classes + 1]
         assert result.chunks is not None

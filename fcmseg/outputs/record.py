@@ -27,6 +27,7 @@ FORMAT_VERSION = 1
 Record = dict[str, Any]
 
 _Name = Annotated[str, Meta(pattern=r"^\w+\Z")]
+Tables = dict[_Name, list[dict[str, Finite | str | bool | None]]]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _PerChannel = Annotated[list[Finite | None], Meta(min_length=1)]
 
@@ -84,7 +85,7 @@ class _Segmentation(_Files):
     colors: tuple[Annotated[str, Meta(pattern=r"^#[0-9a-f]{6}\Z")], ...] = ()
     size_column: Literal["hard_size", "soft_size"] = "hard_size"
     own_scale: bool = False
-    tables: dict[_Name, list[dict[str, Finite | str | bool | None]]] = field(default_factory=dict)
+    tables: Tables = field(default_factory=dict)
     volumes_ml: dict[str, Size] | None = None  # of release 0.2.0
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from fcmseg.colors import hex_colors
-from fcmseg.core.result import Findings, NotKept, Result
+from fcmseg.core.result import Findings, NotKept, Result, Row
 from fcmseg.errors import InputError
 from fcmseg.figures.overlay import overlay as draw_overlay
 from fcmseg.io.opening import check_writable
@@ -32,8 +32,9 @@ from fcmseg.outputs.files import (
 from fcmseg.outputs.identity import identity_of, of_frame, real
 from fcmseg.outputs.names import Names, frame_ending, name_choices, reserved
 from fcmseg.outputs.objects import describe_objects, object_writers, outlined
-from fcmseg.outputs.record import Record, read_record, record_path
+from fcmseg.outputs.record import Record, Tables, read_record, record_path
 from fcmseg.outputs.replacing import check_free, commit
+from fcmseg.runtime.stored import jsonable, validate
 from fcmseg.runtime.threads import parallel_map, using_threads
 from fcmseg.version import __version__
 
@@ -218,8 +219,16 @@ def _describe(result: Result, source: Record) -> Record:
     }
 
 
-def _checked_tables(tables: Record) -> Record:
+def _checked_tables(tables: dict[str, list[Row]]) -> Record:
+    """Return a recipe's tables in plain values. A Dask array of one number is computed."""
     for name in tables:
         if not name.isidentifier() or name.lower() in ("summary", "objects"):
-            raise InputError(f"a recipe's table cannot be named {name!r}")
-    return tables
+            raise InputError(
+                f"a table's name must be an identifier, but not summary or objects; got {name!r}"
+            )
+    plain = {
+        name: [{key: np.asarray(cell).tolist() for key, cell in row.items()} for row in rows]
+        for name, rows in tables.items()
+    }
+    validate(plain := jsonable(plain), Tables, "tables")
+    return plain

@@ -27,7 +27,7 @@ def data_for_counting(images: Dataset, data: TrainingData, method: Method) -> Tr
 
     Noise hides peaks, and the published filters invent some. A few exact values have no noise.
     """
-    if any(step.shapes_count for step in method.steps):
+    if any(step.kept_for_counting for step in method.steps):
         return data
     plain = replace(data, features=images.then(data.scaler.encode))
     if few_distinct(plain.coreset.x, MOST_CLASSES + 1).shape[1] <= MOST_CLASSES:

@@ -80,7 +80,7 @@ def prepare(
         report("Scaling")
         scaler, images = fit_scaler(images, kind, n_classes or 2)
         scaler = method.adjust_scaler(scaler)
-    if isinstance(method, OneImageMethod):  # It makes its own features.
+    if isinstance(method, OneImageMethod):  # Its `segment` computes the features itself.
         return Prepared(method, scaler, images, images, notes)
 
     report("Computing features")
@@ -104,7 +104,8 @@ def fit(job: Job, options: Options, assign: bool) -> tuple[Classes, Any]:
     method, earlier, chosen = options.method_for(job.inputs, n_classes), None, tuple[str, ...]()
     if marked:
         images = job.load(method, options.features, n_classes)
-        n_classes = count_marked_classes(images, options.n_classes and n_classes)
+        # Without a count from the user, the markers set it.
+        n_classes = count_marked_classes(images, None if options.n_classes is None else n_classes)
     elif n_classes is None and not isinstance(method, OneImageMethod):
         counted, earlier, _ = count(job, options)
         n_classes, chosen = counted.best, (f"chose {counted}",)

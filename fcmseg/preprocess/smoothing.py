@@ -42,7 +42,7 @@ class Denoise(Step):
 
     # The filter reaches 16 pixels, but fades long before. Under noise as strong as the contrast,
     # this halo moved centers by 2e-5 of their gap and changed no label.
-    stage, halo, shapes_count = "denoise", 4, True
+    stage, halo, kept_for_counting = "denoise", 4, True
 
     strength: float = 1.0
     thin_sheets: bool = False

@@ -74,7 +74,9 @@ def test_class_names_set_the_count_and_stay_in_the_model():
     assert result.model.segment(GRAY).class_names == ("dark", "light")
 
 
-@pytest.mark.parametrize("names", ["ab", ["a"], ["a", "a", "b"], ["a", "", "b"], list("abcd")])
+@pytest.mark.parametrize(
+    "names", ["abc", {"a", "b", "c"}, ["a"], ["a", "a", "b"], ["a", "", "b"], list("abcd")]
+)
 def test_wrong_class_names_are_refused(names):
     with pytest.raises(fcmseg.InputError, match="class names"):
         fcmseg.segment(GRAY, 3, class_names=names)

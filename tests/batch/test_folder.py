@@ -60,6 +60,7 @@ def test_it_returns_each_inputs_outcome(run):
         {"mask": BANDS},
         {"time": "all"},
         {"n_threads": 0},
+        {"objects": [{"labl": 2}]},
         {"spacing": -1},
         {"model": "m.json", "n_classes": 2},
     ],

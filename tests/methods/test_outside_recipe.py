@@ -98,3 +98,28 @@ def test_its_table_is_emptied_once_no_result_has_it_and_other_tables_stay():
     fcmseg.segment_folder("in", "out", method="fcm")
     assert not table("out/porosity.csv")
     assert len(list(csv.DictReader(copy.read_text().splitlines()))) == 2
+
+
+def test_its_table_is_computed_in_chunks_too(folder):
+    lazy = pytest.importorskip("dask.array").from_array(folder[0], 10)
+    step = type("InChunks", (MeasureTop,), {"halo": 0})()
+    result = fcmseg.segment(lazy, method=type("Porosity", (Porosity,), {"steps": (step,)})())
+    *_, record = result.save("out", save="labels")
+    assert '"pore_share": 0.333' in record.read_text()
+    assert isinstance(result.compute().findings.depth, np.ndarray)
+    with pytest.raises(fcmseg.InputError, match="depth cannot be saved as Zarr"):
+        result.save("other", save="depth")
+
+
+def test_a_table_may_read_the_memberships_though_only_labels_are_saved(monkeypatch):
+    monkeypatch.setattr(Rock, "tables", lambda s: {"t": [{"u": s.result.memberships.max()}]})
+    fcmseg.segment_folder("in", "out", method="porosity", save="labels")
+    assert float(table("out/t.csv")[0]["u"]) > 0.9
+
+
+@pytest.mark.parametrize("tables", [{"t": [{"a": [1, 2]}]}, {"../t": []}, {"summary": []}], ids=str)
+def test_a_table_that_cannot_be_stored_fails_its_input(monkeypatch, tables):
+    monkeypatch.setattr(Rock, "tables", lambda self: tables)
+    assert all(
+        "table" in one.error for one in fcmseg.segment_folder("in", "out", method="porosity")
+    )
