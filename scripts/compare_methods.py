@@ -38,8 +38,12 @@ def cases():
     }
 
 
+def outlier_classes(name):
+    return getattr(METHODS[name], "n_outliers", 0)
+
+
 def score(name, image, truth, label):
-    n_classes = truth.max() + METHODS[name].n_outlier_classes
+    n_classes = truth.max() + outlier_classes(name)
     axis = -1 if image.ndim == 3 else None
     labels = fcmseg.segment(image, n_classes, method=name, channel_axis=axis, mask=False).labels
     if label is None:
@@ -51,7 +55,7 @@ def score(name, image, truth, label):
 def real_score(name, members):
     scores = []
     for case in members:
-        n_classes = case.n_classes + METHODS[name].n_outlier_classes
+        n_classes = case.n_classes + outlier_classes(name)
         labels = fcmseg.segment(case.image, n_classes, method=name).labels
         scores.append(lab_accuracy.dice(labels, case.truth))
     return f"{np.mean(scores):.2f}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import napari
 from magicgui import widgets
-from napari.qt.threading import create_worker
+from napari.qt.threading import FunctionWorker
 from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QFileDialog
 
@@ -112,8 +112,8 @@ class SegmentWidget(widgets.Container):
             return self._failed(error)
         self.job = _Progress()
         self.job.reported.connect(self._report)
-        # The errors are shown in this widget, and are not raised again on the main thread.
-        worker = create_worker(call, **arguments, progress=self.job, _ignore_errors=True)
+        # Errors are shown in this widget. The handler that `create_worker` adds fails on them.
+        worker = FunctionWorker(call, **arguments, progress=self.job)
         worker.returned.connect(partial(self._show, image))
         worker.errored.connect(self._failed)
         worker.finished.connect(self._finished)

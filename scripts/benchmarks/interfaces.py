@@ -15,6 +15,7 @@ from measuring import KMEANS_SCRIPT, both, command, kmeans, measured, photo, pro
 import fcmseg
 from fcmseg.estimator import TABLE_METHODS
 from fcmseg.methods import METHODS
+from fcmseg.pipeline.method import halo_of
 
 C = 5
 N_FILES = 12
@@ -35,7 +36,7 @@ def in_python():
         calls = {"function": partial(fcmseg.segment, image, C, method=name)}
         if name in TABLE_METHODS:
             calls["estimator"] = partial(fcmseg.FuzzyCMeans(C, method=name).fit_predict, rows)
-        if METHODS[name]().halo is not None:
+        if halo_of(METHODS[name]()) is not None:
             calls["Dask"] = partial(in_chunks, image, C, method=name)
         for interface, call in calls.items():
             yield from both(f"{name}, {interface}, 1 MP", measured(call), "KMeans", peer)
